@@ -1,0 +1,26 @@
+"""Joint models of activity, engagement and churn, and A/B tests, for freemium games."""
+
+from importlib import import_module
+from typing import Any
+
+# Imported on first use, so that `cezij --help` and Spark's workers load only what they need.
+_HOMES = {
+    "CezijError": "errors",
+    "Model": "api.model",
+    "ab_test": "api.abtest",
+    "fit": "api.fit",
+    "load": "api.model",
+    "mean_function": "api.abtest",
+    "plan_test": "api.abtest",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

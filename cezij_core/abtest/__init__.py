@@ -1,0 +1,1 @@
+"""The recurrent-event Cox model and the mean function."""

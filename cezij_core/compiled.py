@@ -1,0 +1,57 @@
+"""The decorator for hot loops: numba, with a cache on disk that cannot go stale."""
+
+import hashlib
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.extending import is_jitted
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Sums may be reordered, which lets loops vectorise; NaN and infinity keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+
+
+def compiled(function: F) -> F:
+    """Compile on first call, without the GIL, so that threads can share the cores."""
+    kernel = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    folder = _cache_folder(function.__module__)
+    if folder is not None and is_jitted(kernel):
+        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
+            kernel.enable_caching()
+        finally:
+            numba.config.CACHE_DIR = users_folder
+    return cast(F, kernel)
+
+
+@cache
+def _fingerprint(module_name: str) -> str:
+    """Hash a module's source with that of every module whose kernels it imports.
+
+    numba itself notices a change only in the file that defines the cached function.
+    """
+    module = sys.modules[module_name]
+    callees = {value.__module__ for value in vars(module).values() if is_jitted(value)}
+    texts = [inspect.getsource(module), *map(_fingerprint, sorted(callees - {module_name}))]
+    return hashlib.sha256("".join(texts).encode()).hexdigest()[:16]
+
+
+def _cache_folder(module_name: str) -> Path | None:
+    """Return None where nothing can be cached: in a zip, or with no folder to write to."""
+    if not os.path.isfile(sys.modules[module_name].__file__ or ""):
+        return None
+    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache)
+    folder = root / "cezij" / "kernels" / _fingerprint(module_name)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return None
+    return folder if os.access(folder, os.W_OK) else None

@@ -1,0 +1,1 @@
+"""Monte Carlo EM, the penalty path and the vote."""

@@ -1,0 +1,1 @@
+"""pandas frames to arrays, and results to tables."""

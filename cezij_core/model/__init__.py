@@ -1,0 +1,1 @@
+"""The five parts: parameters, packed players and likelihood kernels."""

@@ -1,0 +1,1 @@
+"""Filtering, forecasts, metrics and segments."""
