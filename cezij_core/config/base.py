@@ -1,0 +1,72 @@
+"""What every section of the config shares: strict keys, and locations of files."""
+
+import os
+import re
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import unquote, urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    StringConstraints,
+    ValidationInfo,
+    model_validator,
+)
+
+_URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:/")
+
+
+class Section(BaseModel):
+    """A frozen part of the config that refuses keys it does not know."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in given:
+                if key not in known:
+                    close = get_close_matches(str(key).lower(), known, n=1)
+                    hint = f"Did you mean '{close[0]}'?" if close else f"Known: {', '.join(known)}."
+                    raise ValueError(f"unknown setting '{key}'. {hint}")
+        return given
+
+
+def is_uri(location: str) -> bool:
+    return _URI.match(location) is not None
+
+
+def local_path(location: str) -> Path | None:
+    """The path on this machine, or None for a location on another file system."""
+    return None if is_uri(location) else Path(location)
+
+
+def for_spark(location: str) -> str:
+    """Name the scheme, or a cluster would look for a local path on its default file system."""
+    return location if is_uri(location) else f"file:{os.path.abspath(location)}"
+
+
+def _resolve(location: str, info: ValidationInfo) -> str:
+    if location.startswith("file:"):
+        location = unquote(urlsplit(location).path)
+    if is_uri(location):
+        return location.rstrip("/")
+    folder = (info.context or {}).get("folder", "")
+    return os.path.abspath(os.path.join(folder, os.path.expanduser(location)))
+
+
+Location = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1),
+    BeforeValidator(lambda given: os.fspath(given) if isinstance(given, Path) else given),
+    AfterValidator(_resolve),
+]
+"""A URI, or a path, which is made absolute from the config file's folder."""

@@ -1,0 +1,75 @@
+"""Delta's JARs, which its Python package does not ship: fetched once, then read from a cache."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+import pyspark
+from pyspark.find_spark_home import _find_spark_home
+
+from cezij_core import progress
+from cezij_core.errors import CezijError
+
+# Tables that are addressed by path need only the io.delta JARs; Spark has the rest.
+_NOT_NEEDED = ("org.*", "com.*", "io.unitycatalog", "jakarta.*", "javax.*", "commons-*")
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cezij"
+
+
+def delta_coordinate() -> str:
+    """The Maven coordinate of the Delta build that matches the installed Spark."""
+    major, minor = pyspark.__version__.split(".")[:2]
+    return f"io.delta:delta-spark_{major}.{minor}_2.13:{version('delta-spark')}"
+
+
+def delta_jars() -> list[Path]:
+    """Return the JARs in the folder that CEZIJ_JARS names, or else the cached ones."""
+    if given := os.environ.get("CEZIJ_JARS"):
+        if jars := sorted(Path(given).absolute().glob("*.jar")):
+            return jars
+        raise CezijError(f"CEZIJ_JARS names {given}, which holds no JARs.")
+    folder = cache_folder() / "jars" / delta_coordinate().replace(":", "-")
+    if not folder.is_dir():
+        _fetch(folder)
+    return sorted(folder.glob("*.jar"))
+
+
+def _fetch(folder: Path) -> None:
+    """Let spark-submit resolve them, so that the user's repositories and proxies apply."""
+    progress.say("Fetching Delta's JARs (13 MB, once)")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        nothing, fetched = Path(scratch, "nothing.py"), Path(scratch, "fetched")
+        nothing.touch()
+        fetched.mkdir()
+        command = [
+            os.path.join(_find_spark_home(), "bin", "spark-submit"),
+            *("--master", "local", "--deploy-mode", "client"),
+            *("--packages", delta_coordinate()),
+            *("--exclude-packages", ",".join(f"{group}:*" for group in _NOT_NEEDED)),
+            *("--conf", f"spark.jars.ivy={scratch}"),
+            *("--conf", f"spark.pyspark.driver.python={sys.executable}"),
+            str(nothing),
+        ]
+        environment = {**os.environ, "SPARK_HOME": _find_spark_home()}
+        ended = subprocess.run(command, capture_output=True, text=True, env=environment)
+        if ended.returncode != 0:
+            causes = [line for line in ended.stderr.splitlines() if "Exception" in line]
+            raise CezijError(
+                f"Could not fetch {delta_coordinate()}. Check the network, or run `cezij jars` on "
+                "a connected machine, copy the JARs that it lists to a folder here, and name that "
+                f"folder in CEZIJ_JARS. Spark said: {(causes or [ended.stderr])[0].strip()[:300]}"
+            )
+        for jar in Path(scratch, "jars").glob("io.delta*.jar"):
+            shutil.move(jar, fetched)
+        try:
+            fetched.rename(folder)
+        except OSError:
+            if not folder.is_dir():  # Otherwise another process got there first.
+                raise

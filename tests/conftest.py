@@ -1,0 +1,22 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def spark():
+    from cezij_core.spark.session import start_spark
+
+    # Tests run many small jobs, for which the JVM's optimising compiler costs more than it saves.
+    return start_spark(
+        {"spark.master": "local[2]", "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1"}
+    )
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    """The folder of real logs, which are not part of the repository."""
+    if not os.environ.get("CEZIJ_DATA"):
+        pytest.skip("CEZIJ_DATA does not name a folder of real logs")
+    return Path(os.environ["CEZIJ_DATA"]).resolve()
