@@ -1,0 +1,141 @@
+"""From players' active days to the panel: a row for every day, with its predictors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from cezij_core.frames.calendar import (
+    WEEKDAYS,
+    Promotion,
+    calendar_predictors,
+    plain_names,
+    promotion_columns,
+)
+from cezij_core.model.history import ENGAGEMENT_HISTORY, HISTORY, replay
+
+FOLLOWED_DAYS = 60  # every player has rows up to this age, data permitting
+TODAY, YESTERDAY = "today_", "yesterday_"
+SESSIONS = TODAY + "sessions"
+
+
+def recalled_names(today: list[str]) -> list[str]:
+    """Name what `history.recall` writes, given the `today_*` columns with sessions first."""
+    return [*HISTORY, *(YESTERDAY + column.removeprefix(TODAY) for column in today)]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a panel is built from, beside the players' days. Dates count from 1970-01-01."""
+
+    last_date: int
+    silent_days: int = 30
+    incomplete: tuple[int, ...] = ()
+    promotions: tuple[Promotion, ...] = ()
+    counters: tuple[str, ...] = ()  # as the logs name them
+    has_lengths: bool = True  # if not, activity is the number of sessions
+    has_engagement: bool = True
+
+    @property
+    def counter_columns(self) -> dict[str, str]:
+        """Map each counter to the `today_*` column that holds its daily total."""
+        names = plain_names(self.counters, taken=("sessions", "activity", "engagement"))
+        return {counter: TODAY + names[counter] for counter in self.counters}
+
+    @property
+    def today(self) -> list[str]:
+        return [SESSIONS, *self.counter_columns.values()]
+
+    @property
+    def predictors(self) -> list[str]:
+        """All but those that would be constant, or copies of another, for want of data."""
+        idle = set() if self.has_engagement else set(ENGAGEMENT_HISTORY)
+        if not self.has_lengths:
+            idle.add(YESTERDAY + "sessions")
+        recalled = [name for name in recalled_names(self.today) if name not in idle]
+        return [*recalled, *WEEKDAYS, *promotion_columns(self.promotions).values()]
+
+    @property
+    def schema(self) -> pa.Schema:
+        """The columns of `expand_days`, which the players' attributes follow."""
+        return pa.schema(
+            [
+                ("player_id", pa.string()),
+                ("date", pa.date32()),
+                ("day", pa.int32()),
+                ("active", pa.int32()),
+                ("activity", pa.float64()),
+                ("engagement", pa.float64()),
+                ("complete", pa.int32()),
+                *((name, pa.float64()) for name in [*self.today, *self.predictors]),
+            ]
+        )
+
+
+def expand_days(days: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """Return the panel of whole players, sorted by player and day.
+
+    `days` has a row per player and active day, in any order, with `player_id`, `first_date` and
+    `date` (integers; first_date <= date <= layout.last_date), `activity` (NaN if unknown),
+    `engagement` and the columns `layout.today`. A player who never played has one row, with
+    `active` 0. Any other column is an attribute of the player, and is copied to all their rows.
+    """
+    days = days.sort_values(["player_id", "date"], ignore_index=True)
+    player = pd.factorize(days["player_id"])[0]
+    heads = np.flatnonzero(np.diff(player, prepend=-1))
+    date = days["date"].to_numpy(np.int64)
+    played = days["active"].to_numpy(bool) if "active" in days else np.ones(len(days), bool)
+    first = days["first_date"].to_numpy(np.int64)[heads]
+    last_seen = first.copy()
+    np.maximum.at(last_seen, player[played], date[played])
+    lengths = _last_dates(first, last_seen, layout) - first + 1
+
+    starts = np.concatenate([[0], np.cumsum(lengths)])
+    n_rows = starts[-1]
+    age = np.arange(n_rows) - np.repeat(starts[:-1], lengths)
+    dates = np.repeat(first, lengths) + age
+    rows = (starts[player] + date - first[player])[played]
+    active, complete = np.zeros(n_rows, bool), ~np.isin(dates, layout.incomplete)
+    activity, engagement = np.zeros(n_rows), np.zeros(n_rows)
+    counts = np.zeros((n_rows, len(layout.today)))
+    active[rows] = True
+    activity[rows] = days["activity"].to_numpy(float, na_value=np.nan)[played]
+    engagement[rows] = days["engagement"].to_numpy(float, na_value=0.0)[played]
+    counts[rows] = days[layout.today].to_numpy(float, na_value=0.0)[played]
+
+    names = recalled_names(layout.today)
+    recalled = np.empty((n_rows, len(names)))
+    replay(starts, active, complete, activity, engagement, counts, recalled)
+    flags = calendar_predictors(dates, layout.promotions)
+    owner = np.repeat(heads, lengths)
+    columns = {
+        "player_id": days["player_id"].array.take(owner),
+        "date": dates.astype("datetime64[D]").astype("datetime64[s]"),
+        "day": (age + 1).astype(np.int32),
+        "active": active.astype(np.int32),
+        "activity": activity,
+        "engagement": engagement,
+        "complete": complete.astype(np.int32),
+        **dict(zip(layout.today, counts.T, strict=True)),
+        **dict(zip(names, recalled.T, strict=True)),
+        **{name: flag.astype(float) for name, flag in flags.items()},
+    }
+    attributes = days.columns.difference([*columns, "first_date"], sort=False)
+    return pd.DataFrame(
+        {name: columns[name] for name in layout.schema.names}
+        | {name: days[name].array.take(owner) for name in attributes},
+        copy=False,
+    )
+
+
+def _last_dates(
+    first: NDArray[np.int64], last_seen: NDArray[np.int64], layout: Layout
+) -> NDArray[np.int64]:
+    """Follow a player until their silence has lasted `silent_days` complete days."""
+    span = np.arange(first.min(initial=layout.last_date), layout.last_date + 1)
+    known = np.append(span[~np.isin(span, layout.incomplete)], layout.last_date)
+    confirmed = np.searchsorted(known, last_seen, side="right") + layout.silent_days - 1
+    last = np.maximum(known[np.minimum(confirmed, len(known) - 1)], first + FOLLOWED_DAYS - 1)
+    return np.minimum(last, layout.last_date)
