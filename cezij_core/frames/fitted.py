@@ -1,0 +1,125 @@
+"""A fitted model as plain data, and its stored form: versioned JSON."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from cezij_core.errors import CezijError
+from cezij_core.frames.encoding import Encoding
+from cezij_core.model.parameters import Floats, Parameters
+from cezij_core.model.parts import AMOUNTS, PARTS, Churn
+
+FORMAT, VERSION = "cezij-model", 1
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Account:
+    """How the fit went."""
+
+    log_likelihood: float = 0.0
+    converged: bool = False
+    stop_reason: str = "not fitted"
+    players: int = 0
+    player_days: int = 0
+    draws: int = 0
+    effective_draws: float = 0.0  # per player, on average
+    at_bound: list[str] = field(default_factory=list)  # "part:term" on a binding constraint
+    notes: list[str] = field(default_factory=list)
+    trace: list[Record] = field(default_factory=list)  # one per pass of the final fit
+    votes: list[Record] = field(default_factory=list)  # one per candidate effect
+    paths: list[Record] = field(default_factory=list)  # one per split and value of lambda
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """Everything is in the units of the user's data."""
+
+    encoding: Encoding
+    parameters: Parameters
+    churn: Churn
+    conditions_on_first_day: bool
+    fixed_covariance: Floats  # (5p, 5p) of the estimates parameters.fixed.ravel()
+    # (5,) the largest amount that each lognormal part was fitted on
+    ceilings: Floats = field(default_factory=lambda: np.full(5, 1e6))
+    account: Account = field(default_factory=Account)
+
+    @property
+    def selected(self) -> np.ndarray:
+        """(5, p) flags of the fixed effects that are in the model."""
+        estimated = np.diag(self.fixed_covariance).reshape(self.parameters.fixed.shape) > 0
+        return estimated | (self.parameters.fixed != 0)
+
+    def to_json(self) -> str:
+        terms, parameters, selected = self.encoding.terms, self.parameters, self.selected
+        kept = np.flatnonzero(selected)
+        amounts = [part for part in AMOUNTS if parameters.parts[part]]
+        document = {
+            "format": FORMAT,
+            "version": VERSION,
+            "columns": self.encoding.columns,
+            "levels": self.encoding.levels,
+            "churn": asdict(self.churn),
+            "conditions_on_first_day": self.conditions_on_first_day,
+            "fixed": {
+                PARTS[part]: {terms[k]: parameters.fixed[part, k] for k in np.flatnonzero(row)}
+                for part, row in enumerate(selected)
+                if parameters.parts[part]
+            },
+            "fixed_covariance": self.fixed_covariance[np.ix_(kept, kept)].tolist(),
+            "random": [[PARTS[part], terms[k]] for part, k in parameters.random],
+            "covariance": parameters.covariance.tolist(),
+            "association": parameters.association.tolist(),
+            "sigma": {PARTS[part]: parameters.sigma[part] for part in amounts},
+            "ceilings": {PARTS[part]: self.ceilings[part] for part in amounts},
+            "account": asdict(self.account),
+        }
+        return json.dumps(document, allow_nan=False)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Fitted":
+        try:
+            document = json.loads(text)
+            if document["format"] != FORMAT:
+                raise KeyError("format")
+            if document["version"] > VERSION:
+                raise CezijError(
+                    f"This model is stored in format {document['version']}, and this release of "
+                    f"cezij reads up to format {VERSION}. Upgrade cezij."
+                )
+            return _from_document(document)
+        except (json.JSONDecodeError, KeyError, TypeError) as error:
+            raise CezijError(f"This is not a whole cezij model file ({error!r}).") from None
+
+
+def _from_document(document: Record) -> Fitted:
+    levels = {column: tuple(names) for column, names in document["levels"].items()}
+    encoding = Encoding(tuple(document["columns"]), levels)
+    column = {term: k for k, term in enumerate(encoding.terms)}
+    fixed, kept = np.zeros((5, len(column))), []
+    for name, estimates in document["fixed"].items():
+        for term, estimate in estimates.items():
+            fixed[PARTS.index(name), column[term]] = estimate
+            kept.append(PARTS.index(name) * len(column) + column[term])
+    fixed_covariance = np.zeros((fixed.size, fixed.size))
+    fixed_covariance[np.ix_(kept, kept)] = document["fixed_covariance"]
+    random = [(PARTS.index(name), column[term]) for name, term in document["random"]]
+    parameters = Parameters(
+        parts=np.array([name in document["fixed"] for name in PARTS]),
+        fixed=fixed,
+        random=np.array(random, dtype=np.int64).reshape(-1, 2),
+        covariance=np.array(document["covariance"], float).reshape(len(random), len(random)),
+        association=np.array(document["association"], float),
+        sigma=np.array([document["sigma"].get(name, 1.0) for name in PARTS]),
+    )
+    return Fitted(
+        encoding,
+        parameters,
+        Churn(**document["churn"]),
+        document["conditions_on_first_day"],
+        fixed_covariance,
+        np.array([document["ceilings"].get(name, 1.0) for name in PARTS]),
+        Account(**document["account"]),
+    )
