@@ -163,3 +163,12 @@ def replay(
                 recall(state, predictors[row])
             advance(state, active[row], complete[row], activity[row], engagement[row], counts[row])
     return states
+
+
+@compiled
+def wait(states: Floats, days: NDArray[np.int64]) -> None:
+    """Add days[i] silent days to each state."""
+    no_counts = np.zeros(states.shape[1] - _COUNTS)
+    for i in range(len(states)):
+        for _ in range(days[i]):
+            advance(states[i], False, True, 0.0, 0.0, no_counts)

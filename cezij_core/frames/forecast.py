@@ -1,0 +1,165 @@
+"""The forecast of a batch of whole players, and the tables that batches add up to."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cezij_core.errors import CezijError
+from cezij_core.frames.calendar import Promotion, calendar_predictors
+from cezij_core.frames.forecast_origins import Reading, origins
+from cezij_core.frames.forecast_survey import Survey, laws
+from cezij_core.frames.rows import read_rows
+from cezij_core.model.parts import ACTIVE, ACTIVITY, ENGAGED
+from cezij_core.prediction.forecast_inputs import PATHS, Carry, Laws
+from cezij_core.prediction.forecast_paths import (
+    AMOUNT,
+    DAYS_ACTIVE,
+    THERE,
+    TIME,
+    play_paths,
+    walk_silence,
+)
+from cezij_core.prediction.forecast_returns import Returns
+from cezij_core.prediction.forecast_totals import Totals
+
+_PLAYERS_AT_ONCE = 1500  # each has two q * q matrices
+# Runs of promotions, each named by its column less the prefix.
+Calendar = Sequence[Promotion]
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Intervals are 95%. docs/forecasts.md describes every column."""
+
+    players: Any  # a row per player, in a frame of the panel's kind
+    daily: pd.DataFrame  # a row per day ahead, with prediction intervals
+    totals: pd.DataFrame  # a row per measure, over the horizon
+    what_if: pd.DataFrame  # a row per calendar and measure, over the horizon
+    what_if_daily: pd.DataFrame  # the same by day
+    sums: Totals  # what the four small tables are made from
+
+
+@dataclass(frozen=True)
+class Question:
+    """What is asked, of which model, about which panel."""
+
+    reading: Reading
+    days: int
+    planned: Calendar
+    what_if: Mapping[str, Calendar]
+    seed: int
+
+    def __post_init__(self) -> None:
+        if not self.reading.fitted.parameters.parts[ACTIVE]:
+            raise CezijError("A forecast needs a model with the `active` part.")
+        if (self.planned or self.what_if) and not self.reading.from_history:
+            raise CezijError(
+                "A promotion calendar needs a panel that cezij built from logs: the predictors "
+                "of a ready-made panel cannot be carried forward."
+            )
+
+    @property
+    def measures(self) -> dict[int, str]:
+        """What the model can forecast, by its place in the kernel's output."""
+        reading, parts = self.reading, self.reading.fitted.parameters.parts
+        unit = "sessions" if reading.counts_sessions else "minutes"
+        measures = {DAYS_ACTIVE: "active_days"}
+        if parts[ACTIVITY] or reading.from_history:
+            measures[TIME] = unit if reading.from_history else "activity"
+        if parts[ENGAGED]:
+            measures[AMOUNT] = "engagement"
+        return measures
+
+    @property
+    def player_columns(self) -> list[str]:
+        """Those that hold one number. They come between `player_id` and `churn_curve`."""
+        names = ["p_left", "p_silent", *(f"expected_{name}" for name in self.measures.values())]
+        return ["p_alive", *(f"{name}_{self.days}d" for name in names)]
+
+
+@dataclass(frozen=True)
+class Forecaster:
+    """A question, with all that the first pass found. It is sent to every task."""
+
+    question: Question
+    last_date: int
+    returns: Returns
+    laws: Laws
+    carries: list[Carry]  # one per calendar
+
+    @classmethod
+    def prepare(cls, question: Question, last_date: int, found: Survey) -> "Forecaster":
+        reading, returns = question.reading, Returns.fit(found.returns)
+        dates = last_date + 1 + np.arange(question.days)
+        carries = [
+            reading.carry(calendar_predictors(dates, calendar), question.days)
+            for calendar in (question.planned, *question.what_if.values())
+        ]
+        drawn = laws(reading.fitted, found, returns, question.seed)
+        return cls(question, last_date, returns, drawn, carries)
+
+    def __call__(self, batch: pd.DataFrame) -> tuple[pd.DataFrame, Totals]:
+        """Return the players' rows, and their sums."""
+        groups = batch.groupby(pd.factorize(batch["player_id"])[0] // _PLAYERS_AT_ONCE)
+        frames, totals = zip(*(self._play(group) for _, group in groups), strict=True)
+        return pd.concat(frames, ignore_index=True), sum(totals[1:], totals[0])
+
+    def _play(self, batch: pd.DataFrame) -> tuple[pd.DataFrame, Totals]:
+        asked, calendars = self.question, len(self.carries)
+        panel = read_rows(batch, asked.reading.fitted.encoding)
+        now = origins(
+            batch, panel, asked.reading, self.last_date, self.returns, asked.days, asked.seed
+        )
+        sums = np.empty((calendars, asked.days, 4))
+        paths = np.zeros((calendars, 2, PATHS, asked.days, 3))
+        for k in reversed(range(calendars)):  # so that the planned calendar's figures remain
+            means = np.zeros((len(panel.ids), asked.days, 4))
+            play_paths(self.laws, self.carries[k], now, means, paths[k])
+            p_alive, p_silent = walk_silence(self.laws, self.carries[k], now).clip(0, 1).T
+            # The first day's chance of being there is known exactly, which corrects the paths'.
+            stayed = now.p_alive > 0
+            means[stayed] *= (p_alive[stayed] / means[stayed, 0, THERE].clip(1e-300))[:, None, None]
+            means[~stayed, :, THERE] = 0.0
+            sums[k] = means.sum(axis=0)
+        curves = (1 - means[:, :, THERE]).clip(0, 1)
+        values = [p_alive, curves[:, -1], p_silent, *means.sum(axis=1).T[list(asked.measures)]]
+        players = pd.DataFrame(
+            {
+                "player_id": panel.ids,
+                **dict(zip(asked.player_columns, values, strict=True)),
+                "churn_curve": list(curves),
+            }
+        )
+        return players, Totals(len(players), p_alive.sum(), sums, paths)
+
+    def finish(self, players: Any, sums: Totals) -> Forecast:
+        asked = self.question
+        each_day, all_days = np.eye(asked.days), np.ones((asked.days, 1))
+        when = pd.DataFrame({"day_ahead": np.arange(1, asked.days + 1)})
+        if asked.reading.from_history:
+            when["date"] = pd.to_datetime(self.last_date + when["day_ahead"], unit="D")
+        daily = when.assign(remaining_players=sums.means[0, :, THERE])
+        totals, changes, daily_changes = [], [], []
+        for measure, name in asked.measures.items():
+            column = "active_players" if measure == DAYS_ACTIVE else name
+            ends = [column, f"{column}_low", f"{column}_high"]
+            daily[ends] = np.column_stack(sums.outcome(measure, each_day))
+            totals.append((name, asked.days, *np.ravel(sums.outcome(measure, all_days))))
+            for k, calendar in enumerate(asked.what_if, start=1):
+                both = sums.means[[0, k], :, measure]
+                whole = np.ravel(sums.difference(k, measure, all_days))
+                changes.append((calendar, name, asked.days, *both.sum(axis=1), *whole))
+                by_day = zip(*both, *sums.difference(k, measure, each_day), strict=True)
+                daily_changes += [(calendar, name, day, *row) for day, row in enumerate(by_day, 1)]
+        compared = ["planned", "what_if", "difference", "low", "high"]
+        return Forecast(
+            players,
+            daily,
+            pd.DataFrame(totals, columns=["measure", "days", "expected", "low", "high"]),
+            pd.DataFrame(changes, columns=["calendar", "measure", "days", *compared]),
+            pd.DataFrame(daily_changes, columns=["calendar", "measure", "day_ahead", *compared]),
+            sums,
+        )

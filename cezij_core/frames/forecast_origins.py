@@ -1,0 +1,193 @@
+"""Where each player stands at the end of the data: their history, beliefs and recent days."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from cezij_core.errors import CezijError
+from cezij_core.frames.calendar import PROMOTION, WEEKDAYS
+from cezij_core.frames.encoding import numbers
+from cezij_core.frames.fitted import Fitted
+from cezij_core.frames.keys import player_keys
+from cezij_core.frames.panel import SESSIONS, TODAY, YESTERDAY, recalled_names
+from cezij_core.frames.rows import NOT_PREDICTORS, SortedPanel
+from cezij_core.model.history import HISTORY, replay, wait
+from cezij_core.model.parameters import Floats
+from cezij_core.model.rows import Flags, Integers, Rows
+from cezij_core.prediction.filtering import final_states
+from cezij_core.prediction.forecast_inputs import Carry, Origins
+from cezij_core.prediction.forecast_returns import Returns
+
+_DONORS = 28  # a player's most recent days, or active days
+_BUILT = ("date", "complete", SESSIONS)  # with a history predictor, the mark of `expand_days`
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a model reads a panel with these columns. The model has only the terms that it uses."""
+
+    fitted: Fitted
+    offered: tuple[str, ...]
+
+    @classmethod
+    def of(cls, fitted: Fitted, columns: list[str]) -> "Reading":
+        parameters, terms = fitted.parameters, np.array(fitted.encoding.terms)
+        used = {*terms[fitted.selected.any(axis=0)], *terms[parameters.random[:, 1]]}
+        encoding = fitted.encoding.only(
+            [name for name in fitted.encoding.columns if used & {*fitted.encoding.terms_of(name)}]
+        )
+        kept = np.isin(terms, encoding.terms)
+        random = parameters.random.copy()
+        random[:, 1] = (np.cumsum(kept) - 1)[random[:, 1]]
+        every = np.tile(kept, 5)
+        fitted = replace(
+            fitted,
+            encoding=encoding,
+            parameters=replace(parameters, fixed=parameters.fixed[:, kept], random=random),
+            fixed_covariance=fitted.fixed_covariance[np.ix_(every, every)],
+        )
+        return cls(fitted, tuple(columns))
+
+    @cached_property
+    def from_history(self) -> bool:
+        """Whether cezij built the panel, so that its predictors can be carried forward."""
+        return set(_BUILT) <= set(self.offered) and not set(HISTORY).isdisjoint(self.offered)
+
+    @cached_property
+    def today(self) -> list[str]:
+        """The counts that the model looks back on, sessions first."""
+        wanted = [
+            TODAY + term.removeprefix(YESTERDAY)
+            for term in self.fitted.encoding.terms
+            if term.startswith(YESTERDAY) and term not in (*HISTORY, YESTERDAY + "sessions")
+        ]
+        if not self.from_history:
+            return []
+        if absent := [name for name in wanted if name not in self.offered]:
+            raise CezijError(f"A forecast needs the panel's columns {', '.join(absent)}.")
+        return [SESSIONS, *wanted]
+
+    @property
+    def columns(self) -> list[str]:
+        wanted = {*NOT_PREDICTORS, *self.today, *self.fitted.encoding.columns}
+        return [name for name in self.offered if name in wanted]
+
+    @property
+    def counts_sessions(self) -> bool:
+        """Whether activity is the number of sessions, for want of their lengths."""
+        return self.from_history and YESTERDAY + "sessions" not in self.offered
+
+    def carry(self, flags: dict[str, Flags], days: int) -> Carry:
+        """`flags` has the weekdays and promotions of the days ahead."""
+        terms, names = self.fitted.encoding.terms, recalled_names(self.today)
+        recalled = [(k, names.index(term)) for k, term in enumerate(terms) if term in names]
+        dated = [
+            k for k, term in enumerate(terms) if term in WEEKDAYS or term.startswith(PROMOTION)
+        ]
+        calendar = np.zeros((days, len(dated)))
+        for place, k in enumerate(dated):
+            calendar[:, place] = flags.get(terms[k], 0.0)
+        return Carry(
+            self.from_history,
+            self.counts_sessions,
+            np.array(recalled, np.int64).reshape(-1, 2),
+            np.array(dated, np.int64),
+            calendar,
+        )
+
+
+def day_numbers(dates: pd.Series) -> Integers:
+    """Count dates from 1970-01-01."""
+    codes, distinct = pd.factorize(dates)
+    try:
+        days = pd.DatetimeIndex(distinct).tz_localize(None).to_numpy("datetime64[D]")
+    except (TypeError, ValueError) as error:
+        raise CezijError(f"The column '{dates.name}' must hold dates: {error}") from None
+    if (codes < 0).any():
+        raise CezijError(f"The column '{dates.name}' has missing dates.")
+    return days.astype(np.int64)[codes]
+
+
+def owners(rows: Rows) -> Integers:
+    """The player of each row."""
+    return np.repeat(np.arange(len(rows.starts) - 1), np.diff(rows.starts))
+
+
+def origins(
+    batch: pd.DataFrame,
+    panel: SortedPanel,
+    reading: Reading,
+    last_date: int,
+    returns: Returns,
+    days: int,
+    seed: int,
+) -> Origins:
+    fitted, rows, churn = reading.fitted, panel.rows, reading.fitted.churn
+    n, last, player = len(panel.ids), rows.starts[1:] - 1, owners(rows)
+    # A lapsed player's rows may stop or go on. That must not matter: in a panel that was cut at
+    # an earlier date, they go on for just those who came back later.
+    signs = rows.active.copy()
+    signs[rows.starts[:-1]] = True
+    last_sign = np.maximum.reduceat(np.arange(len(signs)) * signs, rows.starts[:-1])
+    earlier = np.cumsum(rows.complete) - rows.complete
+    silent = earlier - (earlier + rows.complete)[last_sign][player]
+    spare = (silent >= churn.silent_days) & (churn.dated != "given")
+    heeded = replace(rows, complete=rows.complete & ~spare)
+    known = final_states(heeded, fitted.parameters, churn, fitted.conditions_on_first_day)
+    lapsed = (known.silence >= churn.silent_days) & (churn.dated != "given")
+    comebacks = np.zeros((n, days))
+    if reading.from_history:
+        counts = np.column_stack([numbers(batch[name])[panel.order] for name in reading.today])
+        counts = np.nan_to_num(counts)
+        outcomes = (rows.active, rows.complete | spare, rows.activity, rows.engagement, counts)
+        state = replay(rows.starts, *outcomes, np.empty((0, 0)))
+        gap = last_date - day_numbers(batch["date"])[panel.order[last]]
+        wait(state, gap)
+        silence = known.silence + np.bincount(player[spare], minlength=n) + gap
+        lapsed = silence >= churn.silent_days
+        active_days = np.bincount(player, rows.active, n)
+        comebacks[lapsed] = returns.chances(
+            silence[lapsed], active_days[lapsed], days, churn.silent_days
+        )
+        # Someone who has never played lends their one blank day.
+        lends = rows.active.copy()
+        lends[last[active_days == 0]] = True
+        marks, values = np.log1p(np.nan_to_num(rows.activity)), counts
+    else:
+        state, silence = np.empty((n, 0)), known.silence
+        lends = np.ones(len(player), bool)
+        marks, values = np.roll(rows.active, 1).astype(float), rows.design
+        marks[rows.starts[:-1]] = 0.5
+    donors, donor_starts = _most_recent(lends, player, n)
+    return Origins(
+        key=player_keys(panel.ids, f"forecast {seed}"),
+        row=rows.design[last],
+        state=state,
+        mean=known.mean,
+        covariance=known.covariance,
+        root=_roots(known.covariance),
+        p_alive=np.where(lapsed, 0.0, known.p_alive),
+        at_risk=known.at_risk,
+        silence=silence,
+        returns=comebacks,
+        donor_starts=donor_starts,
+        donor_marks=marks[donors],
+        donor_values=values[donors],
+    )
+
+
+def _most_recent(eligible: Flags, player: Integers, n: int) -> tuple[Integers, Integers]:
+    """Return each player's last few eligible rows, and where each player's begin among them."""
+    rows = np.flatnonzero(eligible)
+    ends = np.cumsum(np.bincount(player[rows], minlength=n))
+    rows = rows[ends[player[rows]] - np.arange(len(rows)) <= _DONORS]
+    return rows, np.searchsorted(player[rows], np.arange(n + 1))
+
+
+def _roots(covariances: Floats) -> Floats:
+    """Cholesky factors, with a ridge for the variances that are zero or perfectly correlated."""
+    variances = np.diagonal(covariances, axis1=1, axis2=2)
+    ridge = 1e-8 * np.abs(variances) + 1e-12
+    return np.linalg.cholesky(covariances + ridge[:, :, None] * np.eye(covariances.shape[1]))

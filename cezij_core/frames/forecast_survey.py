@@ -1,0 +1,96 @@
+"""The forecast's first pass: what it learns from all players before it turns to each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cezij_core.errors import CezijError
+from cezij_core.frames.fitted import Fitted
+from cezij_core.frames.forecast_origins import Reading, day_numbers, owners
+from cezij_core.frames.rows import read_rows
+from cezij_core.model.parameters import Floats
+from cezij_core.model.parts import ACTIVITY, AMOUNTS, ENGAGEMENT
+from cezij_core.prediction.filtering import predict_rows
+from cezij_core.prediction.forecast_inputs import PATHS, RULES, Laws
+from cezij_core.prediction.forecast_returns import Returns, tally_returns
+
+_OUTLIER = 4.0  # standard deviations above its prediction, where a log amount is trimmed
+_PRIOR_DAYS = 30  # that agree with the model, so that a few players cannot move its scale
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Sums over players."""
+
+    amounts: Floats  # (5, 3) by part: days with an amount, its total, and the predicted total
+    returns: Floats  # from `tally_returns`
+
+    def __add__(self, other: "Survey") -> "Survey":
+        return Survey(self.amounts + other.amounts, self.returns + other.returns)
+
+
+def survey(batch: pd.DataFrame, reading: Reading, last_date: int) -> Survey:
+    fitted = reading.fitted
+    panel = read_rows(batch, fitted.encoding)
+    rows, player = panel.rows, owners(panel.rows)
+    predicted = predict_rows(rows, fitted.parameters, fitted.churn, fitted.conditions_on_first_day)
+    amounts = np.zeros((5, 3))
+    for part, seen, law in (
+        (ACTIVITY, rows.activity, predicted.log_activity),
+        (ENGAGEMENT, rows.engagement, predicted.log_engagement),
+    ):
+        usable = (seen > 0) & rows.complete
+        seen, expected = seen[usable], np.ones(usable.sum())
+        if fitted.parameters.parts[part]:
+            mean, sd = law[usable].T
+            seen = np.exp(np.minimum(np.log(seen), mean + _OUTLIER * sd))
+            expected = np.exp(np.minimum(mean + sd**2 / 2, np.log(fitted.ceilings[part])))
+        amounts[part] = len(seen), seen.sum(), expected.sum()
+
+    signs, dates = np.zeros(len(player), bool), np.zeros(len(player), np.int64)
+    if reading.from_history:
+        day = batch["day"].to_numpy()[panel.order]
+        if (skipped := day != np.arange(len(day)) - rows.starts[player] + 1).any():
+            raise CezijError(
+                "A forecast rebuilds each player's history, so it needs their rows from day 1 on, "
+                f"with none left out: see player {panel.ids[player[skipped.argmax()]]}."
+            )
+        signs, dates = rows.active | (day == 1), day_numbers(batch["date"])[panel.order]
+    returns = tally_returns(player[signs], dates[signs], last_date, fitted.churn.silent_days)
+    return Survey(amounts, returns)
+
+
+def laws(fitted: Fitted, found: Survey, returns: Returns, seed: int) -> Laws:
+    """Draw the estimates for each path, and bring the lognormal means to the observed ones."""
+    parameters, rng = fitted.parameters, np.random.default_rng(seed)
+    estimated = np.flatnonzero(np.diag(fitted.fixed_covariance) > 0)
+    covariance = fitted.fixed_covariance[np.ix_(estimated, estimated)]
+    errors = np.sqrt(np.diag(covariance))
+    values, vectors = np.linalg.eigh(covariance / np.outer(errors, errors))
+    root = (vectors * np.sqrt(values.clip(0))) @ vectors.T * errors
+    noise = rng.standard_normal((PATHS, 1 + len(estimated)))
+    noise = (noise - noise.mean(axis=0)) / noise.std(axis=0, ddof=1)
+    drawn = np.tile(parameters.fixed.ravel(), (PATHS, 1))
+    drawn[:, estimated] += noise[:, 1:] @ root
+    factors = np.exp(returns.relative_error * noise[:, 0])
+
+    scale = np.ones(5)
+    for part in AMOUNTS:
+        days, seen, expected = found.amounts[part]
+        # Without the part, every amount is the average one.
+        trust = days / (days + _PRIOR_DAYS * parameters.parts[part]) if days else 0.0
+        scale[part] += trust * (seen / expected - 1) if days else 0.0
+    return Laws(
+        fixed=np.ascontiguousarray(parameters.fixed, float),
+        drawn=drawn.reshape(PATHS, *parameters.fixed.shape),
+        return_factors=factors / factors.mean(),
+        random=np.ascontiguousarray(parameters.random, np.int64),
+        association=np.array(parameters.association, float),
+        sigma=np.where(parameters.parts, parameters.sigma, 0.0),
+        scale=scale,
+        cap=np.where(parameters.parts, fitted.ceilings, np.inf),
+        parts=np.array(parameters.parts, bool),
+        rule=RULES[fitted.churn.dated],
+        silent_days=int(fitted.churn.silent_days),
+    )

@@ -1,0 +1,228 @@
+"""Plays each player's future many times over, carrying the lagged predictors along."""
+
+import math
+
+import numpy as np
+
+from cezij_core.compiled import compiled
+from cezij_core.model.history import N_HISTORY, advance, recall
+from cezij_core.model.parameters import Floats
+from cezij_core.model.parts import ACTIVE, ACTIVITY, DROPOUT, ENGAGED, ENGAGEMENT
+from cezij_core.prediction.belief import project, see_event
+from cezij_core.prediction.forecast_inputs import (
+    CONFIRMATION,
+    GIVEN,
+    LAST_ACTIVE,
+    PATHS,
+    Carry,
+    Laws,
+    Origins,
+    normal,
+    pick_donor,
+    uniform,
+)
+
+DAYS_ACTIVE, TIME, AMOUNT, THERE = range(4)  # the last axis of what `play_paths` fills
+EXPECTED, REALISED = range(2)
+
+# A day's random slots. Normal draws take two.
+_PLAYS, _ENGAGES, _DONOR, _TIME_NOISE, _AMOUNT_NOISE, _SLOTS = 0, 1, 2, 3, 5, 7
+_STAYS, _RETURN_DAY, _EFFECTS = -2, -3, -6  # a player's own slots count downwards
+_FEWEST_PATHS = 4
+_CLOSEST_OF = 4  # active days that are tried for counts to go with a day's activity
+_LOG_LIMIT = 50.0
+
+
+@compiled
+def play_paths(laws: Laws, carry: Carry, origins: Origins, means: Floats, totals: Floats) -> None:
+    """Add each player's expectations to `means` (n, H, 4), and each path's sums to `totals`.
+
+    A path never leaves: it carries its chance of still being there as a weight, and adds up each
+    day's expected outcomes, which is far smoother than counting draws. `totals` (2, PATHS, H, 3)
+    has those expected sums, and the sums as they were drawn, leaving included.
+    """
+    drawn, random, association, sigma = laws.drawn, laws.random, laws.association, laws.sigma
+    recalled, dated, calendar = carry.recalled, carry.dated, carry.calendar
+    marks, values, returns = origins.donor_marks, origins.donor_values, origins.returns
+    days, p, q = len(calendar), drawn.shape[2], len(random)
+    beta, x, noise, linear = np.empty((5, p)), np.empty(p), np.empty(q), np.empty(5)
+    state, counts = np.empty(origins.state.shape[1]), np.zeros(values.shape[1])
+    past = np.empty(N_HISTORY + len(state))
+    time_scale, amount_scale = laws.scale[ACTIVITY], laws.scale[ENGAGEMENT]
+    time_cap, amount_cap = laws.cap[ACTIVITY], laws.cap[ENGAGEMENT]
+    time_mean = time_scale * math.exp(sigma[ACTIVITY] ** 2 / 2)
+    amount_mean = amount_scale * math.exp(sigma[ENGAGEMENT] ** 2 / 2)
+    can_leave, can_engage, rule = laws.parts[DROPOUT], laws.parts[ENGAGED], laws.rule
+
+    for i in range(len(means)):
+        key, p_return = origins.key[i], returns[i, days - 1]
+        first, end = origins.donor_starts[i], origins.donor_starts[i + 1]
+        # A path on which the player is gone adds nothing to the realised sums, so most are skipped.
+        reach = max(origins.p_alive[i], p_return * laws.return_factors.max())
+        if reach == 0.0:
+            continue
+        reach = max(reach, _FEWEST_PATHS / PATHS)
+        played = 0
+        for path in range(PATHS):
+            played += uniform(key, _STAYS, path) < reach
+        for path in range(PATHS):
+            fate = uniform(key, _STAYS, path)
+            if fate >= reach:
+                continue
+            for k in range(p):
+                x[k] = origins.row[i, k]
+                for s in range(5):
+                    beta[s, k] = drawn[path, s, k]
+            for k in range(len(state)):
+                state[k] = origins.state[i, k]
+            for j in range(q):
+                noise[j] = normal(key, _EFFECTS - 2 * j, path)
+            for j in range(q):
+                effect = origins.mean[i, j]
+                for k in range(q):
+                    effect += origins.root[i, j, k] * noise[k]
+                beta[random[j, 0], random[j, 1]] += effect
+                beta[DROPOUT, 0] += association[j] * effect
+
+            weight, at_risk, silence = origins.p_alive[i], origins.at_risk[i], origins.silence[i]
+            return_day = -1
+            if p_return > 0.0:
+                weight = min(p_return * laws.return_factors[path], 1.0)
+                at_risk, return_day = False, 0
+                while returns[i, return_day] < p_return * uniform(key, _RETURN_DAY, path):
+                    return_day += 1
+            for day in range(days):
+                if day < return_day:
+                    advance(state, False, True, 0.0, 0.0, counts)
+                    continue
+                slot = day * _SLOTS
+                if carry.from_history:
+                    recall(state, past)
+                    for k in range(len(recalled)):
+                        x[recalled[k, 0]] = past[recalled[k, 1]]
+                    for k in range(len(dated)):
+                        x[dated[k]] = calendar[day, k]
+                else:
+                    chance = uniform(key, slot + _DONOR, path)
+                    donor = pick_donor(marks, first, end, 1.0 * (silence == 0), end, chance)
+                    for k in range(p):
+                        x[k] = values[donor, k]
+                for s in range(5):
+                    total = 0.0
+                    for k in range(p):
+                        total += beta[s, k] * x[k]
+                    linear[s] = min(max(total, -_LOG_LIMIT), _LOG_LIMIT)
+
+                if can_leave and at_risk and rule == LAST_ACTIVE:
+                    weight /= 1.0 + math.exp(linear[DROPOUT])
+                p_active = 1.0 if day == return_day else 1.0 / (1.0 + math.exp(-linear[ACTIVE]))
+                time = math.exp(linear[ACTIVITY])
+                p_engaged = amount = 0.0
+                if can_engage:
+                    p_engaged = 1.0 / (1.0 + math.exp(-linear[ENGAGED]))
+                    amount = math.exp(linear[ENGAGEMENT])
+                share = weight * p_active / played
+                expected = (
+                    share,
+                    share * min(time * time_mean, time_cap),
+                    share * p_engaged * min(amount * amount_mean, amount_cap),
+                )
+                means[i, day, THERE] += weight / played
+                for k in range(3):
+                    means[i, day, k] += expected[k]
+                    totals[EXPECTED, path, day, k] += expected[k] * PATHS
+
+                active = uniform(key, slot + _PLAYS, path) < p_active
+                if active:
+                    time *= math.exp(sigma[ACTIVITY] * normal(key, slot + _TIME_NOISE, path))
+                    if uniform(key, slot + _ENGAGES, path) < p_engaged:
+                        spread = sigma[ENGAGEMENT] * normal(key, slot + _AMOUNT_NOISE, path)
+                        amount *= math.exp(spread)
+                    else:
+                        amount = 0.0
+                    if fate < weight:
+                        totals[REALISED, path, day, DAYS_ACTIVE] += 1.0
+                        totals[REALISED, path, day, TIME] += min(time * time_scale, time_cap)
+                        totals[REALISED, path, day, AMOUNT] += min(
+                            amount * amount_scale, amount_cap
+                        )
+                    time, amount = min(time, time_cap), min(amount, amount_cap)
+                    if carry.from_history:
+                        chance = uniform(key, slot + _DONOR, path)
+                        wanted = math.log(1 + time)
+                        donor = pick_donor(marks, first, end, wanted, _CLOSEST_OF, chance)
+                        for k in range(len(counts)):
+                            counts[k] = values[donor, k]
+                        if carry.counts_sessions:
+                            time = counts[0] = max(np.rint(time), 1.0)
+                if carry.from_history:
+                    advance(state, active, True, time, amount, counts)
+                at_risk, silence = active, 0 if active else silence + 1
+                if can_leave and rule == GIVEN:
+                    weight /= 1.0 + math.exp(linear[DROPOUT])
+                if rule == CONFIRMATION and silence >= laws.silent_days:
+                    break
+
+
+@compiled
+def walk_silence(laws: Laws, carry: Carry, origins: Origins) -> Floats:
+    """Return (n, 2): the chance of being there on the first day ahead, and of never playing.
+
+    With no play the predictors are known, so the filter gives both with no Monte Carlo error.
+    Where they come from donors, a few walks are averaged.
+    """
+    fixed, recalled, dated, calendar = laws.fixed, carry.recalled, carry.dated, carry.calendar
+    p, q = fixed.shape[1], len(laws.random)
+    mean, cov, column = np.zeros(5 + q), np.zeros((5 + q, 5 + q)), np.empty(5 + q)
+    x, linear, state = np.empty(p), np.empty(5), np.empty(origins.state.shape[1])
+    past = np.empty(N_HISTORY + len(state))
+    walks = 1 if carry.from_history else PATHS // 4
+    out = np.zeros((len(origins.key), 2))
+    for i in range(len(out)):
+        first, end = origins.donor_starts[i], origins.donor_starts[i + 1]
+        if origins.p_alive[i] == 0.0:
+            out[i, 1] = 1.0 - origins.returns[i, len(calendar) - 1]
+            continue
+        for walk in range(walks):
+            for j in range(q):
+                mean[5 + j] = origins.mean[i, j]
+                for k in range(q):
+                    cov[5 + j, 5 + k] = origins.covariance[i, j, k]
+            for k in range(p):
+                x[k] = origins.row[i, k]
+            for k in range(len(state)):
+                state[k] = origins.state[i, k]
+            there, has_played = origins.p_alive[i], 0.0
+            for day in range(len(calendar)):
+                silence = origins.silence[i] + day
+                if laws.rule == CONFIRMATION and silence >= laws.silent_days:
+                    break
+                if carry.from_history:
+                    recall(state, past)
+                    advance(state, False, True, 0.0, 0.0, past)
+                    for k in range(len(recalled)):
+                        x[recalled[k, 0]] = past[recalled[k, 1]]
+                    for k in range(len(dated)):
+                        x[dated[k]] = calendar[day, k]
+                else:
+                    chance = uniform(origins.key[i], day * _SLOTS + _DONOR, 4 * walk)
+                    wanted = 1.0 * (silence == 0)
+                    donor = pick_donor(origins.donor_marks, first, end, wanted, end, chance)
+                    for k in range(p):
+                        x[k] = origins.donor_values[donor, k]
+                for s in range(5):
+                    linear[s] = 0.0
+                    for k in range(p):
+                        linear[s] += fixed[s, k] * x[k]
+                project(mean, cov, linear, x, laws.random, laws.association)
+                if day == 0:
+                    if laws.parts[DROPOUT] and laws.rule == LAST_ACTIVE and origins.at_risk[i]:
+                        there *= see_event(mean, cov, column, DROPOUT, False)
+                    out[i, 0] += there / walks
+                silent = see_event(mean, cov, column, ACTIVE, False)
+                has_played += there * (1.0 - silent)
+                there *= silent
+                if laws.parts[DROPOUT] and laws.rule == GIVEN:
+                    there *= see_event(mean, cov, column, DROPOUT, False)
+            out[i, 1] += (1.0 - has_played) / walks
+    return out
