@@ -6,16 +6,11 @@ the random effects b. `column` (5 + q,) is scratch space.
 
 import math
 
-import numpy as np
-from numpy.typing import NDArray
-
 from cezij_core.compiled import compiled
 from cezij_core.model.parameters import Floats
 from cezij_core.model.parts import ACTIVITY, DROPOUT, ENGAGED, ENGAGEMENT
+from cezij_core.model.rows import Flags, Integers
 from cezij_core.prediction.tilting import tilt_logistic, tilt_normal
-
-Flags = NDArray[np.bool_]
-Integers = NDArray[np.int64]
 
 LEAST_CHANCE = 1e-12  # what a log score charges for an outcome that the model rules out
 

@@ -14,26 +14,14 @@ from numpy.typing import NDArray
 from cezij_core.compiled import compiled
 from cezij_core.model.parameters import Floats, Parameters
 from cezij_core.model.parts import ACTIVE, ACTIVITY, DROPOUT, ENGAGED, ENGAGEMENT, Churn
-from cezij_core.prediction.belief import LEAST_CHANCE, Flags, Integers, project, see_event, see_play
+from cezij_core.model.rows import Flags, Integers, Rows
+from cezij_core.prediction.belief import LEAST_CHANCE, project, see_event, see_play
 from cezij_core.prediction.tilting import tilt_logistic
 
 _LAST_ACTIVE, _CONFIRMATION, _GIVEN = range(3)
 _RULES = {"last_active": _LAST_ACTIVE, "confirmation": _CONFIRMATION, "given": _GIVEN}
 _P_LEFT, _HAZARD, _P_ACTIVE, _P_ENGAGED, _LOG_SCORE = range(5)  # columns of the kernel's output
 _ACTIVITY_LAW, _ENGAGEMENT_LAW, _WIDTH = 5, 7, 9
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Panel rows in order of player and day."""
-
-    starts: Integers  # (players + 1,) player i has rows starts[i] to starts[i + 1]
-    design: Floats  # (rows, p)
-    active: Flags
-    activity: Floats  # NaN or 0 on an active row where it is unknown
-    engagement: Floats
-    complete: Flags
-    dropout: Flags  # read only where churn is `given`
 
 
 @dataclass(frozen=True)
@@ -180,7 +168,7 @@ def _filter(
                 hazard, p_alive = 1.0 - stays, p_alive * stays
             elif parts[DROPOUT] and at_risk:
                 hazard = tilt_logistic(mean[DROPOUT], cov[DROPOUT, DROPOUT], True)[0]
-            p_there = p_alive if rule == _LAST_ACTIVE else 1.0
+            p_there = 1.0 if rule == _CONFIRMATION else p_alive  # confirmed players do return
             if len(out):
                 for s in range(5):
                     day_mean[s] = mean[s]
@@ -201,14 +189,14 @@ def _filter(
             if len(out):
                 out[row, _LOG_SCORE] = score
 
-            sign_of_life = active[row] or taken_as_given
+            sign_of_life = active[row] or first
             silence = 0 if sign_of_life else silence + complete[row]
             if rule == _LAST_ACTIVE:
-                at_risk = sign_of_life or first
+                at_risk = sign_of_life
                 p_alive = 1.0 if at_risk else min(p_alive, 1.0)
             else:
-                leaves = dropout[row] if rule == _GIVEN else silence >= silent_days
-                if parts[DROPOUT] and at_risk and complete[row]:
+                leaves = dropout[row] or not at_risk if rule == _GIVEN else silence >= silent_days
+                if parts[DROPOUT] and at_risk:
                     see_event(mean, cov, column, DROPOUT, leaves)
                 at_risk = not leaves
                 p_alive = 0.0 if leaves else 1.0

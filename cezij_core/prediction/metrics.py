@@ -8,8 +8,9 @@ import numpy as np
 from scipy.special import logit
 
 from cezij_core.model.parameters import Floats
-from cezij_core.prediction.belief import LEAST_CHANCE, Flags, Integers
-from cezij_core.prediction.filtering import RowPredictions, Rows
+from cezij_core.model.rows import Flags, Integers, Rows
+from cezij_core.prediction.belief import LEAST_CHANCE
+from cezij_core.prediction.filtering import RowPredictions
 
 LAST_SCORED_DAY = 60
 _BINS, _LOGIT_REACH = 2400, 12.0  # chances are binned by hundredths of a logit

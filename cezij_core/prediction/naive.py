@@ -6,8 +6,8 @@ import numpy as np
 
 from cezij_core.model.parameters import Floats
 from cezij_core.model.parts import ACTIVE, ACTIVITY, ENGAGED, ENGAGEMENT
-from cezij_core.prediction.belief import Flags, Integers
-from cezij_core.prediction.filtering import RowPredictions, Rows
+from cezij_core.model.rows import Flags, Integers, Rows
+from cezij_core.prediction.filtering import RowPredictions
 
 _LEAST_SD = 0.01
 

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from cezij_core.errors import CezijError
 from cezij_core.model.parameters import Floats
-from cezij_core.prediction.belief import Integers
+from cezij_core.model.rows import Integers
 
 MOST_SEGMENTS = 8
 STRONG = 0.8  # the threshold of Tibshirani and Walther (2005)

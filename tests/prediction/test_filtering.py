@@ -9,7 +9,8 @@ from scipy.special import expit, logit
 
 from cezij_core.model.parameters import Parameters
 from cezij_core.model.parts import Churn
-from cezij_core.prediction.filtering import Rows, final_states, predict_rows
+from cezij_core.model.rows import Rows
+from cezij_core.prediction.filtering import final_states, predict_rows
 from cezij_core.prediction.tilting import tilt_logistic
 
 JOINT = Parameters(
@@ -148,8 +149,10 @@ def test_confirmation_dates_churn_on_the_last_silent_day():
 
 
 def test_a_given_dropout_ends_the_player():
-    rows = one_player([1, 0], dropout=[0, 1])
-    assert final_states(rows, plain(0.5, 0.2), Churn(dated="given"), False).p_alive[0] == 0
+    rows = one_player([1, 0, 0, 0], dropout=[0, 1, 0, 0])
+    setting = plain(0.5, 0.2), Churn(dated="given"), False
+    np.testing.assert_allclose(predict_rows(rows, *setting).p_active, [0.5, 0.5, 0, 0])
+    assert final_states(rows, *setting).p_alive[0] == 0
 
 
 def random_rows(rng, scale=1.0):

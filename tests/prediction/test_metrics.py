@@ -3,8 +3,9 @@ import pytest
 from scipy import integrate, stats
 from sklearn import metrics
 
+from cezij_core.model.rows import Rows
 from cezij_core.prediction.amounts import limited_mean
-from cezij_core.prediction.filtering import RowPredictions, Rows
+from cezij_core.prediction.filtering import RowPredictions
 from cezij_core.prediction.metrics import EventSums, ModelSums, ScoreSums, error_ratios
 from cezij_core.prediction.naive import Naive
 

@@ -1,0 +1,134 @@
+"""Puts players in segments, and profiles the segments from sums that merge."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cezij_core.frames.keys import player_keys
+from cezij_core.model.parameters import Floats
+from cezij_core.prediction.metrics import Sums
+from cezij_core.prediction.segments import Candidate, find_centres, nearest
+
+SAMPLED_PLAYERS = 5000  # whose curves are clustered; the rest go to the nearest centre
+_STEPS = 1000  # quartiles are rounded to one part in this
+_NOTABLE = 0.2  # standard deviations
+_TRAITS_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Segments:
+    """Segments are numbered from 1, least churn first. docs/segments.md describes each column."""
+
+    players: Any  # player_id and segment, in a frame of the panel's kind
+    profile: pd.DataFrame  # a row per segment
+    curves: pd.DataFrame  # a row per segment and day ahead
+    traits: pd.DataFrame  # a row per segment and trait
+    choice: pd.DataFrame  # a row per number of segments that was tried
+
+
+def sample_seed(seed: int) -> str:
+    return f"segments {seed}"
+
+
+def cluster(players: pd.DataFrame, seed: int, count: int | None) -> tuple[Floats, list[Candidate]]:
+    """Find the centres on the players with the smallest keys, whatever order they come in."""
+    sample = np.argsort(player_keys(players["player_id"], sample_seed(seed)))[:SAMPLED_PLAYERS]
+    return find_centres(_curves(players.take(sample)), seed, count)
+
+
+def assign(centres: Floats, players: pd.DataFrame) -> pd.DataFrame:
+    segment = 1 + nearest(_curves(players), centres).astype(np.int32)
+    return players[["player_id"]].assign(segment=segment)
+
+
+@dataclass(frozen=True)
+class ProfileSums(Sums):
+    spread: Floats  # (segments, days, steps + 1) players at each height of the curve
+    heights: Floats  # (segments, days)
+    alive: Floats  # (segments,)
+    moments: Floats  # (3, segments, traits) players with a value, its sum and sum of squares
+
+    @classmethod
+    def of(cls, centres: Floats, players: pd.DataFrame) -> "ProfileSums":
+        """`players` has `p_alive`, and the arrays `churn_curve` and `traits`."""
+        curves, traits = _curves(players), np.stack(players["traits"]).astype(float)
+        label = nearest(curves, centres)
+        member = (label == np.arange(len(centres))[:, None]).astype(float)
+        spread = np.zeros((*centres.shape, _STEPS + 1))
+        height = np.rint(curves * _STEPS).astype(np.int64)
+        np.add.at(spread, (label[:, None], np.arange(curves.shape[1]), height), 1)
+        known, values = ~np.isnan(traits), np.nan_to_num(traits)
+        moments = np.array([member @ known, member @ values, member @ values**2])
+        return cls(spread, member @ curves, member @ players["p_alive"].to_numpy(), moments)
+
+
+def describe(
+    assigned: Any, sums: ProfileSums, names: list[str], candidates: list[Candidate]
+) -> Segments:
+    k, days = sums.heights.shape
+    number, sizes = np.arange(1, k + 1), sums.spread[:, 0].sum(axis=1)
+    means = sums.heights / sizes[:, None]
+    below = np.cumsum(sums.spread, axis=2) / sizes[:, None, None]
+    quartiles = {"q25": 0.25, "median": 0.5, "q75": 0.75}
+    curves = pd.DataFrame(
+        {
+            "segment": np.repeat(number, days),
+            "day_ahead": np.tile(np.arange(1, days + 1), k),
+            "mean": means.ravel(),
+            **{name: (below < q).sum(axis=2).ravel() / _STEPS for name, q in quartiles.items()},
+        }
+    )
+    traits = _traits(sums.moments, names)
+    profile = pd.DataFrame(
+        {
+            "segment": number,
+            "players": sizes.astype(np.int64),
+            "share": sizes / sizes.sum(),
+            "p_alive": sums.alive / sizes,
+            f"p_left_{days}d": means[:, -1],
+            "sets_apart": [_in_words(traits[traits["segment"] == n]) for n in number],
+        }
+    )
+    choice = pd.DataFrame(candidates)
+    return Segments(assigned, profile, curves, traits, choice.assign(chosen=choice.segments == k))
+
+
+def _traits(moments: Floats, names: list[str]) -> pd.DataFrame:
+    """Set each segment against all other players, in standard deviations of all players."""
+    (count, total, _), (counts, totals, squares) = moments, moments.sum(axis=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        mean, others = total / count, (totals - total) / (counts - count)
+        variance = squares / counts - (totals / counts) ** 2
+        varies = variance > 1e-12 * squares / counts
+        difference = np.where(varies, (mean - others) / np.sqrt(variance), 0.0)
+        standard_error = np.sqrt(1 / count + 1 / (counts - count))
+    table = pd.DataFrame(
+        {
+            "segment": np.repeat(np.arange(1, len(count) + 1), len(names)),
+            "trait": np.tile(names, len(count)),
+            "mean": mean.ravel(),
+            "others": others.ravel(),
+            "difference": difference.ravel(),
+            "notable": (np.abs(difference) > np.maximum(_NOTABLE, 3 * standard_error)).ravel(),
+        }
+    )
+    order = np.lexsort((-np.abs(table["difference"].round(9)), table["segment"]))
+    return table.take(order).reset_index(drop=True)
+
+
+def _in_words(traits: pd.DataFrame) -> str:
+    named = traits[traits["notable"]].head(_TRAITS_NAMED)
+    return "; ".join(
+        f"{trait} {_short(mean)} against {_short(others)}"
+        for trait, mean, others in zip(named["trait"], named["mean"], named["others"], strict=True)
+    )
+
+
+def _short(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def _curves(players: pd.DataFrame) -> Floats:
+    return np.stack(players["churn_curve"])

@@ -1,0 +1,38 @@
+"""Segments across a cluster: one task clusters a bounded sample, and all assign and add up."""
+
+import pandas as pd
+from pyspark.sql import DataFrame
+
+from cezij_core.frames.segments import (
+    SAMPLED_PLAYERS,
+    ProfileSums,
+    Segments,
+    assign,
+    cluster,
+    describe,
+    sample_seed,
+)
+from cezij_core.frames.traits import Traits
+from cezij_core.spark.keys import player_key
+from cezij_core.spark.players import map_players, only, sum_partitions
+
+
+def segment_frame(
+    panel: DataFrame, players: DataFrame, traits: Traits, count: int | None, seed: int
+) -> Segments:
+    curves = players.select("player_id", "churn_curve")
+    sample = curves.orderBy(player_key(sample_seed(seed))).limit(SAMPLED_PLAYERS).coalesce(1)
+    found = sum_partitions(sample, lambda pieces: [cluster(pd.concat(pieces), seed, count)])
+    assert found is not None
+    centres, candidates = found
+
+    facts = map_players(
+        only(panel, traits.columns), traits, "player_id string, traits array<double>"
+    )
+    both = players.select("player_id", "p_alive", "churn_curve").join(facts, "player_id")
+    sums = sum_partitions(both, lambda pieces: (ProfileSums.of(centres, piece) for piece in pieces))
+    assert sums is not None
+    assigned = curves.mapInPandas(
+        lambda pieces: (assign(centres, piece) for piece in pieces), "player_id string, segment int"
+    )
+    return describe(assigned, sums, traits.names, candidates)

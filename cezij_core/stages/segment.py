@@ -1,0 +1,36 @@
+"""`cezij segment`: group the players by their forecast churn curves."""
+
+from cezij_core import progress
+from cezij_core.api.segment import segment_forecast
+from cezij_core.model.parts import DROPOUT
+from cezij_core.stages.context import Context
+from cezij_core.stages.fit import load_model
+from cezij_core.stages.panel import load_panel
+
+
+def run(context: Context) -> None:
+    output, config, fitted = context.output, context.config, load_model(context)
+    if not output.has_table("forecast"):
+        progress.note("There are no segments, because there is no forecast of churn to cluster.")
+        return
+    count = config.segments.count
+    if not fitted.parameters.parts[DROPOUT]:
+        progress.note("The model has no dropout part, so all players are in one segment.")
+        count = 1
+    found = segment_forecast(
+        fitted, load_panel(context), output.read_table("forecast"), count, config.seed
+    )
+    output.write_table("segments", found.players)
+    output.write_csv("segments.csv", found.profile)
+    output.write_csv("segment_curves.csv", found.curves)
+    output.write_csv("segment_traits.csv", found.traits)
+    output.write_csv("segment_choice.csv", found.choice)
+
+    k, strength = found.choice.loc[found.choice["chosen"], ["segments", "strength"]].iloc[0]
+    shares = dict(zip(found.profile["segment"], found.profile["share"], strict=True))
+    context.tracker.log_metrics(
+        {"segment/count": k, "segment/prediction_strength": strength}
+        | {f"segment/share_{number}": share for number, share in shares.items()}
+    )
+    sizes = ", ".join(f"{share:.0%}" for share in shares.values())
+    context.headline(f"{k:.0f} segments, least churn first: {sizes}" if k > 1 else "One segment")
