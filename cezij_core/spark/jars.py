@@ -13,13 +13,10 @@ from pyspark.find_spark_home import _find_spark_home
 
 from cezij_core import progress
 from cezij_core.errors import CezijError
+from cezij_core.storage.files import cache_folder
 
 # Tables that are addressed by path need only the io.delta JARs; Spark has the rest.
 _NOT_NEEDED = ("org.*", "com.*", "io.unitycatalog", "jakarta.*", "javax.*", "commons-*")
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cezij"
 
 
 def delta_coordinate() -> str:

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from py4j.protocol import Py4JJavaError
 from pyspark import SparkConf, SparkContext
@@ -29,7 +30,7 @@ _EVERYWHERE = {
     "spark.sql.legacy.parquet.nanosAsLong": "true",
     "spark.sql.debug.maxToStringFields": "1000",
     "spark.databricks.delta.snapshotPartitions": "1",
-    "spark.ui.showConsoleProgress": "false",
+    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
     "spark.redaction.regex": "(?i)secret|password|token|access[.]?key|account[.]key|[.]sas[.]",
 }
 _ON_ONE_MACHINE = {
@@ -46,8 +47,8 @@ def start_spark(settings: Mapping[str, str] | None = None) -> SparkSession:
 
     Flags of spark-submit come first, then `settings`, then spark-defaults.conf, then our defaults.
     """
-    if (active := SparkSession.getActiveSession()) is not None:
-        return active
+    if SparkContext._active_spark_context is not None:
+        return SparkSession.builder.getOrCreate()
     settings = dict(settings or {})
     if "PYSPARK_GATEWAY_PORT" in os.environ:
         SparkContext._ensure_initialized()
@@ -67,6 +68,13 @@ def start_spark(settings: Mapping[str, str] | None = None) -> SparkSession:
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
         logging.getLogger(name).disabled = True
     return SparkSession.builder.config(conf=conf).getOrCreate()
+
+
+def activate(spark: SparkSession) -> SparkSession:
+    """Make a session that another thread started the active one of this thread too."""
+    jvm: Any = spark._jvm
+    jvm.org.apache.spark.sql.classic.SparkSession.setActiveSession(spark._jsparkSession)
+    return spark
 
 
 def _local_defaults() -> dict[str, str]:
@@ -98,7 +106,11 @@ def _launch_jvm(settings: dict[str, str]) -> None:
         options.append(
             f"-Dlog4j2.configurationFile={Path(__file__).with_name('log4j2.properties').as_uri()}"
         )
-    launch = {"spark.driver.memory": _driver_memory(), **users}
+    launch = {
+        "spark.driver.memory": _driver_memory(),
+        "spark.ui.showConsoleProgress": "false",
+        **users,
+    }
     for key, ours, separator in (
         ("spark.jars", [Path(jar).as_uri() for jar in jars], ","),
         ("spark.driver.extraJavaOptions", options, " "),

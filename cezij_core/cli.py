@@ -1,0 +1,148 @@
+"""The `cezij` command. Everything heavy is imported inside the command that needs it."""
+
+import gc
+import os
+import re
+import signal
+import sys
+import traceback
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cezij_core import progress
+from cezij_core.errors import CezijError
+
+app = typer.Typer(
+    help="Who will play, pay and leave: joint models and A/B tests for freemium games.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="The YAML config.")]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Compute anew even if nothing has changed.")]
+
+_STAGE_COMMANDS = {
+    "run": "Do every stage that the config calls for, reusing what still holds.",
+    "panel": "Turn the logs into one row per player and day.",
+    "fit": "Select and fit the joint model.",
+    "evaluate": "Compare the model with simple benchmarks on held-out players.",
+    "forecast": "Forecast each player from the end of the data.",
+    "segment": "Group the players by their risk of leaving.",
+    "abtest": "Compare the arms of the config's A/B tests.",
+    "report": "Write report.html from the results so far.",
+}
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"cezij {version('cezij')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def init(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, folders or globs.")],
+    to: Annotated[Path, typer.Option("--to", "-o", help="Where to write it.")] = Path("cezij.yaml"),
+) -> None:
+    """Draft a config from your logs, and show what was understood of them."""
+    from cezij_core.stages.init import run
+
+    run(files, to)
+
+
+@app.command()
+def simulate(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write them.")],
+    players: Annotated[int, typer.Option(min=1, help="Players who install the game.")] = 6000,
+    days: Annotated[int, typer.Option(min=1, help="Days that the logs cover.")] = 60,
+    seed: Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")] = 0,
+) -> None:
+    """Write the raw logs of a game with known effects, and a config for them."""
+    import shlex
+
+    from cezij_core.stages.simulate import run
+
+    print(f"Next: cezij run {shlex.quote(str(run(folder, players, days, seed)))}")
+
+
+def _add_stage_command(name: str, description: str) -> None:
+    @app.command(name, help=description)
+    def command(config: ConfigFile, fresh: Fresh = False) -> None:
+        from cezij_core.stages.runner import run_stages
+
+        print(run_stages(config, name, fresh))
+
+
+for _name, _description in _STAGE_COMMANDS.items():
+    _add_stage_command(_name, _description)
+
+
+@app.command()
+def ui(
+    config: ConfigFile,
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="Default: 5000, or any that is free.")
+    ] = None,
+) -> None:
+    """Open the config's runs in MLflow."""
+    from cezij_core.tracking.ui import serve
+
+    serve(config, port)
+
+
+@app.command()
+def jars() -> None:
+    """Print Delta's JARs as spark-submit's --jars takes them, fetching them once."""
+    from cezij_core.spark.jars import delta_jars
+
+    print(",".join(map(str, delta_jars())))
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. A failure ends in its cause, free of secrets, and exit status 1."""
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) is signal.SIG_DFL:  # Under nohup, a hang-up stays ignored.
+            signal.signal(ending, signal.default_int_handler)
+    try:
+        app(arguments, prog_name="cezij")
+    except Exception as error:
+        if os.environ.get("CEZIJ_DEBUG"):
+            progress.say(traceback.format_exc())
+        progress.say(f"Error: {_cause(error)}")
+        sys.exit(1)
+    finally:
+        gc.freeze()  # Spares the exit a last collection over every imported library.
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, CezijError):
+        return str(error)
+    said = re.split(r"\n(?:\s+at |JVM stacktrace)", str(error))[0].strip()
+    if from_task := re.search(r"errors\.CezijError: (.*)", said):
+        return from_task[1]
+    if missing := re.search(r"No module named '(\w+)|Cannot run program \"([^\"]+)", said):
+        return (
+            f"{missing[1] or missing[2]} is missing on the driver or the executors. Install cezij "
+            "on every machine, and name their Python in spark.pyspark.python."
+        )
+    shortened = said if len(said) < 900 else f"{said[:400]} ... {said[-400:]}"
+    return (
+        f"{type(error).__name__}: {shortened}\n"
+        "Finished work is kept for the next run. Set CEZIJ_DEBUG=1 to see the traceback."
+    )

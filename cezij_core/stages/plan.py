@@ -1,0 +1,87 @@
+"""Which stages a command needs, and the keys that say whether their results still hold."""
+
+import json
+from collections.abc import Iterator
+from functools import cache
+from importlib.resources import files
+from importlib.resources.abc import Traversable
+from typing import Any, NamedTuple
+
+from cezij_core.config.root import Config
+from cezij_core.redaction import redact
+from cezij_core.stages.folder import SparkSource, delta_version, digest, files_at
+from cezij_core.storage.state import Dataset
+
+
+class Stage(NamedTuple):
+    title: str
+    reads: tuple[str, ...]  # Every stage that it builds on, directly or not.
+    settings: set[str]  # The parts of the config that it reads, beyond theirs.
+
+
+# The A/B tests are quick and need no model, so a mistake in them shows before the long fit.
+STAGES = {
+    "panel": Stage("Building the panel", (), {"logs", "panel", "churn"}),
+    "abtest": Stage("Running the A/B tests", ("panel",), {"abtests", "seed"}),
+    "fit": Stage("Fitting the model", ("panel",), {"model", "holdout", "seed"}),
+    "evaluate": Stage("Checking it on held-out players", ("panel", "fit"), set()),
+    "forecast": Stage("Forecasting", ("panel", "fit"), {"forecast"}),
+    "segment": Stage("Finding segments", ("panel", "fit"), {"segments"}),
+    "report": Stage("Writing the report", (), set()),
+}
+
+
+def not_called_for(config: Config) -> dict[str, str]:
+    """The stages that the config gives nothing to do, with the reason."""
+    idle = {}
+    if not config.abtests:
+        idle["abtest"] = (
+            "The config has no `abtests`. Add one, such as {name: speed, variant: arm}."
+        )
+    if config.holdout == 0:
+        idle["evaluate"] = "No players are held out to evaluate on. Set `holdout`, say to 0.15."
+    return idle
+
+
+def stages_for(command: str, config: Config) -> list[str]:
+    """A stage comes with those that it builds on. A ready-made panel is read where it lies."""
+    if command == "run":
+        return [stage for stage in STAGES if stage not in not_called_for(config)]
+    return [*(s for s in STAGES[command].reads if s != "panel" or config.logs), command]
+
+
+def settings_of(stage: str, config: Config) -> dict[str, Any]:
+    return config.model_dump(mode="json", include=STAGES[stage].settings)
+
+
+def list_inputs(config: Config, spark: SparkSource) -> list[Dataset]:
+    """Each input, with a digest of its files' names, sizes and times of change."""
+    inputs = []
+    for name, location in config.inputs.items():
+        system = files_at(location, spark)
+        listing = digest(json.dumps(system.find(location)).encode())
+        version = delta_version(system, location)
+        inputs.append(
+            Dataset(name=name, location=redact(location), digest=listing, version=version)
+        )
+    return inputs
+
+
+def key_of(stage: str, config: Config, inputs: list[Dataset]) -> str:
+    """Differs if any input does, or a setting of this stage or an earlier one, or the code."""
+    settings = [settings_of(name, config) for name in (*STAGES[stage].reads, stage)]
+    parts = [stage, settings, [dataset.digest for dataset in inputs], _code_digest()]
+    return digest(json.dumps(parts, sort_keys=True).encode())
+
+
+@cache
+def _code_digest() -> str:
+    return digest(b"".join(_sources(files("cezij_core"))))
+
+
+def _sources(folder: Traversable) -> Iterator[bytes]:
+    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
+        if entry.is_dir():
+            yield from _sources(entry)
+        elif entry.name.endswith(".py"):
+            yield entry.read_bytes()

@@ -1,0 +1,1 @@
+"""The files of an output folder and of the inputs, on any file system."""

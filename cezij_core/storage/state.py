@@ -1,0 +1,89 @@
+"""The ledger of an output folder: what each stage made, and from what."""
+
+import uuid
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Measurements(BaseModel):
+    """What a stage has to tell MLflow, as plain data.
+
+    It is stored with the stage's results, so a lost server or a resumed run loses none of it.
+    """
+
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
+    params: dict[str, str] = {}
+    series: dict[str, list[float]] = {}
+    children: dict[str, "Measurements"] = {}
+
+    def log_params(self, params: dict[str, Any]) -> None:
+        self.params.update({name: str(value) for name, value in params.items()})
+
+    def log_metrics(self, metrics: dict[str, Any]) -> None:
+        """Metrics whose value is None are left out."""
+        for name, value in metrics.items():
+            if value is not None:
+                self.log_series(name, [value])
+
+    def log_series(self, name: str, values: Any) -> None:
+        """A metric with one value per step, which MLflow draws as a chart."""
+        self.series[name] = [float(value) for value in values]
+
+    def child(self, name: str) -> "Measurements":
+        """The measurements of a child run."""
+        return self.children.setdefault(name, Measurements())
+
+
+class StoredFile(BaseModel):
+    digest: str
+    text_columns: list[str] = []
+
+
+class Dataset(BaseModel):
+    """A table or log, as MLflow lists it. `version` is Delta's, where it is a Delta table."""
+
+    name: str
+    location: str
+    digest: str
+    version: int | None = None
+
+
+class StoredTable(BaseModel):
+    spark_schema: str
+    parts: int
+    version: int | None = None  # Known once it is published.
+
+
+class StageResult(BaseModel):
+    """One finished run of a stage. `key` stands for its inputs, its settings and the code."""
+
+    stage: str
+    key: str
+    id: str = Field(default_factory=lambda: uuid.uuid4().hex[:12])
+    built_on: dict[str, str] = {}  # The keys of the stages that it read.
+    inputs: list[Dataset] = []
+    files: dict[str, StoredFile] = {}
+    tables: dict[str, StoredTable] = {}
+    notes: list[str] = []
+    headlines: list[str] = []
+    measurements: Measurements = Measurements()
+    seconds: float = 0.0
+
+
+class TrackedRun(BaseModel):
+    """The MLflow run of these results. `sent` has the id of each result that reached it whole."""
+
+    run_id: str
+    sent: dict[str, str | None] = {}
+
+
+class State(BaseModel):
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
+    format: Literal[1] = 1
+    published: dict[str, StageResult] = {}
+    staged: dict[str, StageResult] = {}
+    publishing: list[str] = []  # Staged results that are on their way into place.
+    tracked: TrackedRun | None = None

@@ -1,0 +1,52 @@
+"""Where a config's runs are kept. Imports no MLflow."""
+
+import os
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from urllib.parse import quote
+
+from cezij_core.config.base import local_path
+from cezij_core.config.root import Config
+from cezij_core.errors import CezijError
+
+_SQLITE = "sqlite:///"
+
+
+@dataclass(frozen=True)
+class StoreLocation:
+    uri: str
+    experiment: str
+    run_name: str
+    database: Path | None  # The file, where the store is SQLite.
+    artifacts: Path  # Used unless the store is a server, which has its own place for them.
+
+    @property
+    def is_server(self) -> bool:
+        return self.uri.startswith(("http://", "https://"))
+
+
+def locate_store(config: Config, config_path: str | Path) -> StoreLocation:
+    """SQLite needs a local disk, so for a remote output it lies beside the config."""
+    beside_config = Path(config_path).absolute().parent
+    home = local_path(config.output) or beside_config
+    uri = config.mlflow.tracking_uri or os.environ.get("MLFLOW_TRACKING_URI")
+    database = None
+    if not uri:
+        database = home / "mlflow.db"
+    elif uri.startswith(_SQLITE):
+        base = beside_config if config.mlflow.tracking_uri else Path.cwd()
+        database = base / uri.removeprefix(_SQLITE)
+    elif ("://" not in uri and uri != "databricks") or uri.startswith("file:"):
+        raise CezijError(
+            f"'{uri}' is no MLflow tracking URI. Give a server, such as http://localhost:5000, "
+            "or a database, such as sqlite:///mlflow.db."
+        )
+    stamp = f"{config.output.rpartition('/')[2]} {datetime.now():%Y-%m-%d %H:%M}"
+    return StoreLocation(
+        uri=_SQLITE + quote(str(database)) if database else str(uri).rstrip("/"),
+        experiment=config.mlflow.experiment or os.environ.get("MLFLOW_EXPERIMENT_NAME") or "cezij",
+        run_name=config.mlflow.run_name or stamp,
+        database=database,
+        artifacts=(database.parent if database else home) / "mlartifacts",
+    )

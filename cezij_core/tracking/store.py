@@ -1,0 +1,113 @@
+"""Opens the tracking store, and the runs in it."""
+
+import getpass
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote
+
+import mlflow
+from mlflow import MlflowClient, MlflowException
+from mlflow.entities import Run as RunRecord
+
+from cezij_core.errors import CezijError
+from cezij_core.storage.files import LocalFiles, cache_folder
+from cezij_core.tracking.location import StoreLocation
+from cezij_core.tracking.run import Run
+
+
+class Store:
+    def __init__(self, client: MlflowClient, experiment_id: str) -> None:
+        self._client, self.experiment_id = client, experiment_id
+
+    def start(self, name: str, output: str) -> Run:
+        tags = {"mlflow.source.name": "cezij", "mlflow.source.type": "JOB", "cezij.output": output}
+        with suppress(KeyError, OSError):  # A container's user may have no name.
+            tags["mlflow.user"] = getpass.getuser()
+        record = self._client.create_run(self.experiment_id, run_name=name, tags=tags)
+        return Run(self._client, record)
+
+    def reopen(self, run_id: str) -> Run | None:
+        """None if the run has been deleted, or belongs to another store or experiment."""
+        if (record := self._find(run_id)) is None:
+            return None
+        self._client.update_run(run_id, status="RUNNING")
+        return Run(self._client, record)
+
+    def abandon(self, run_id: str) -> None:
+        """A run whose driver was killed would otherwise show as running for ever."""
+        if (record := self._find(run_id)) is not None and record.info.status == "RUNNING":
+            self._client.set_terminated(run_id, "KILLED")
+
+    def _find(self, run_id: str) -> RunRecord | None:
+        try:
+            record = self._client.get_run(run_id)
+        except MlflowException as error:
+            if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "PERMISSION_DENIED"):
+                return None
+            raise
+        here = record.info.experiment_id == self.experiment_id
+        return record if here and record.info.lifecycle_stage == "active" else None
+
+
+def connect(location: StoreLocation) -> Store:
+    try:
+        if location.database is not None:
+            _create_database(location.database)
+        elif not location.is_server and not location.uri.startswith("databricks"):
+            from sqlalchemy import create_engine
+
+            create_engine(location.uri).connect().close()  # MLflow would retry for minutes.
+        client = _client(location.uri)
+        return Store(client, _experiment(client, location))
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0][:300]
+        raise CezijError(
+            f"Cannot use the MLflow store at {location.uri}. Start it, or correct "
+            f"`mlflow.tracking_uri` or MLFLOW_TRACKING_URI. The cause: {cause}"
+        ) from None
+
+
+def _client(uri: str) -> MlflowClient:
+    """A new SQL store makes an `mlruns` folder where the process stands, unless told otherwise."""
+    return MlflowClient(tracking_uri=uri, registry_uri=uri)
+
+
+def _experiment(client: MlflowClient, location: StoreLocation) -> str:
+    if client.get_experiment_by_name(location.experiment) is None:
+        own_place = location.is_server or location.uri.startswith("databricks")
+        try:
+            return client.create_experiment(
+                location.experiment,
+                None if own_place else location.artifacts.as_uri(),
+                tags={"mlflow.experimentKind": "custom_model_development"},
+            )
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":  # Another run has just made it.
+                raise
+    experiment = client.get_experiment_by_name(location.experiment)
+    assert experiment is not None
+    if experiment.lifecycle_stage != "active":
+        raise CezijError(
+            f"its experiment '{location.experiment}' was deleted. Name another in `mlflow.experiment`."
+        )
+    return experiment.experiment_id
+
+
+def _create_database(file: Path) -> None:
+    """Copy an empty store: MLflow's migrations take seconds, and a kill in them ruins the file."""
+    if file.exists():
+        return
+    files, template = LocalFiles(), str(cache_folder() / f"mlflow-{mlflow.__version__}.db")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=file.parent, prefix=".") as scratch:
+        draft = Path(scratch, "mlflow.db")
+        if empty := files.read(template):
+            draft.write_bytes(empty)
+        else:
+            _client(f"sqlite:///{quote(str(draft))}").search_experiments()
+            with suppress(OSError):
+                files.write(template, draft.read_bytes())
+        if not file.exists():
+            os.replace(draft, file)
