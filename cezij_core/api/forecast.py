@@ -1,7 +1,6 @@
 """Forecasts and what-ifs, from a pandas or a Spark panel."""
 
 from collections.abc import Mapping
-from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
@@ -12,7 +11,7 @@ from cezij_core import progress
 from cezij_core.config.forecast import LONGEST_HORIZON
 from cezij_core.errors import CezijError
 from cezij_core.frames.batches import player_batches
-from cezij_core.frames.calendar import PROMOTION, plain_name
+from cezij_core.frames.calendar import PROMOTION, plain_name, unknown_promotion
 from cezij_core.frames.fitted import Fitted
 from cezij_core.frames.forecast import Calendar, Forecast, Forecaster, Question
 from cezij_core.frames.forecast_origins import Reading, day_numbers
@@ -70,10 +69,13 @@ def answer(panel: Any, question: Question, last_date: int) -> Forecast:
 def _calendar(runs: Any, reading: Reading) -> Calendar:
     """Match each name to a promotion's column, with or without the prefix."""
     columns = ["name", "start", "end"]
-    if isinstance(runs, pd.DataFrame) and not set(columns) <= set(runs.columns):
-        raise CezijError("A promotion calendar needs the columns name, start and end.")
-    runs = pd.DataFrame(runs, columns=columns)
-    known = [name.removeprefix(PROMOTION) for name in reading.offered if name.startswith(PROMOTION)]
+    try:
+        runs = (
+            runs[columns] if isinstance(runs, pd.DataFrame) else pd.DataFrame(runs, None, columns)
+        )
+    except (KeyError, ValueError):
+        raise CezijError("Each run in a promotion calendar needs a name, start and end.") from None
+    known = reading.promotions
     calendar = []
     for text, first, last in zip(
         runs["name"], *map(day_numbers, (runs.start, runs.end)), strict=True
@@ -86,12 +88,6 @@ def _calendar(runs: Any, reading: Reading) -> Calendar:
             raise CezijError(f"The promotion '{text}' ends before it starts.")
         calendar.append((name, int(first), int(last)))
     return calendar
-
-
-def unknown_promotion(name: str, known: list[str]) -> CezijError:
-    close = get_close_matches(name, known, n=1)
-    hint = f"Did you mean '{close[0]}'?" if close else f"It has: {', '.join(known) or 'none'}."
-    return CezijError(f"The panel has no promotion '{name}', so its effect is unknown. {hint}")
 
 
 def _note_idle_promotions(question: Question, last_date: int) -> None:

@@ -75,6 +75,11 @@ class Reading:
         return [name for name in self.offered if name in wanted]
 
     @property
+    def promotions(self) -> list[str]:
+        """Their columns, less the prefix."""
+        return [name.removeprefix(PROMOTION) for name in self.offered if name.startswith(PROMOTION)]
+
+    @property
     def counts_sessions(self) -> bool:
         """Whether activity is the number of sessions, for want of their lengths."""
         return self.from_history and YESTERDAY + "sessions" not in self.offered
@@ -101,13 +106,11 @@ class Reading:
 def day_numbers(dates: pd.Series) -> Integers:
     """Count dates from 1970-01-01."""
     codes, distinct = pd.factorize(dates)
-    try:
-        days = pd.DatetimeIndex(distinct).tz_localize(None).to_numpy("datetime64[D]")
-    except (TypeError, ValueError) as error:
-        raise CezijError(f"The column '{dates.name}' must hold dates: {error}") from None
-    if (codes < 0).any():
-        raise CezijError(f"The column '{dates.name}' has missing dates.")
-    return days.astype(np.int64)[codes]
+    # As text, so that neither a number nor a date like 01/05/2025 is guessed at.
+    days = pd.to_datetime(distinct.astype(str).str[:10], format="ISO8601", errors="coerce")
+    if (codes < 0).any() or days.hasnans:
+        raise CezijError(f"Every '{dates.name}' must be a date, or text such as 2025-12-31.")
+    return days.to_numpy("datetime64[D]").astype(np.int64)[codes]
 
 
 def owners(rows: Rows) -> Integers:

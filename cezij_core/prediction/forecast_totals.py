@@ -7,7 +7,7 @@ from scipy import special
 
 from cezij_core.model.parameters import Floats
 from cezij_core.prediction.forecast_inputs import PATHS
-from cezij_core.prediction.forecast_paths import EXPECTED, REALISED
+from cezij_core.prediction.forecast_paths import DAYS_ACTIVE, EXPECTED, REALISED
 
 # For 95% intervals. It is Student's, since the spread is estimated from the paths.
 _REACH = float(special.stdtrit(PATHS - 1, 0.975))
@@ -44,6 +44,8 @@ class Totals:
             np.where(varies, mean * special.gammaincinv(shape, special.ndtr(z)) / shape, mean)
             for z in (-_REACH, _REACH)
         )
+        if measure == DAYS_ACTIVE:
+            high = np.minimum(high, self.players * weights.sum(axis=0))
         return mean, np.minimum(low, mean), np.maximum(high, mean)
 
     def difference(

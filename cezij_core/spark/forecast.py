@@ -8,6 +8,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from cezij_core.errors import CezijError
+from cezij_core.frames.backtest import OUTCOMES
 from cezij_core.frames.forecast import Forecast, Forecaster, Question
 from cezij_core.frames.forecast_survey import survey
 from cezij_core.spark.players import map_players, only, sum_partitions, sum_players
@@ -40,3 +41,15 @@ def forecast_frame(panel: DataFrame, question: Question, last_date: int) -> Fore
     )
     assert sums is not None
     return forecaster.finish(both.drop("sums"), sums)
+
+
+def rows_up_to(panel: DataFrame, cut: int) -> DataFrame:
+    return panel.where(F.unix_date("date") <= cut)
+
+
+def outcomes_after(panel: DataFrame, cut: int) -> pd.DataFrame:
+    """Sum each later day's outcomes over the players who had arrived by the cut."""
+    ahead = F.unix_date("date") - cut
+    known = panel.where((ahead >= 1) & (F.col("day") > ahead))
+    sums = (F.sum(name).alias(name) for name in OUTCOMES.values())
+    return known.groupBy(ahead.alias("day_ahead")).agg(*sums).toPandas()

@@ -1,0 +1,47 @@
+"""Sets a forecast from an earlier date beside what then happened."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from cezij_core.frames.forecast import Forecast, Question
+from cezij_core.prediction.forecast_paths import AMOUNT, DAYS_ACTIVE, TIME
+
+BACKTEST_DAYS = 14
+OUTCOMES = {DAYS_ACTIVE: "active", TIME: "activity", AMOUNT: "engagement"}
+
+
+def backtest_cut(first_date: int, last_date: int, incomplete: Collection[int]) -> int | None:
+    """Return the last date that the backtest may see, or None if it would see under two weeks."""
+    while last_date in incomplete:
+        last_date -= 1
+    cut = last_date - BACKTEST_DAYS
+    return cut if cut - first_date + 1 >= BACKTEST_DAYS else None
+
+
+def compare_with_outcomes(
+    question: Question, forecast: Forecast, outcomes: pd.DataFrame, complete: np.ndarray
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return a row per measure over all complete days, and a row per measure and complete day.
+
+    `outcomes` has `day_ahead`, and the sums of the OUTCOMES over the players known at the cut.
+    `complete` flags the days ahead that the logs cover in full.
+    """
+    when = forecast.daily.loc[complete, ["day_ahead", "date"]]
+    happened = outcomes.set_index("day_ahead").reindex(when["day_ahead"]).astype(float).fillna(0)
+    each_day = np.eye(question.days)[:, complete]
+
+    def compared(measure: int, weights: np.ndarray) -> dict:
+        expected, low, high = forecast.sums.outcome(measure, each_day @ weights)
+        actual = happened[OUTCOMES[measure]].to_numpy() @ weights
+        name = question.measures[measure]
+        return {"measure": name, "forecast": expected, "low": low, "high": high, "actual": actual}
+
+    totals = pd.concat(
+        (pd.DataFrame(compared(k, np.ones((len(when), 1)))) for k in question.measures),
+        ignore_index=True,
+    )
+    totals["error"] = totals["forecast"] / totals["actual"].where(totals["actual"] > 0) - 1
+    daily = (when.assign(**compared(k, np.eye(len(when)))) for k in question.measures)
+    return totals, pd.concat(daily, ignore_index=True)
