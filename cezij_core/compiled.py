@@ -20,7 +20,18 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 def compiled(function: F) -> F:
     """Compile on first call, without the GIL, so that threads can share the cores."""
-    kernel = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    return _compile(function)
+
+
+def compiled_in_place(function: F) -> F:
+    """As `compiled`, for a function that makes no arrays. Its slices then cost nothing."""
+    return _compile(function, _nrt=False)
+
+
+def _compile(function: F, **options: bool) -> F:
+    kernel = numba.njit(
+        nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True, **options
+    )(function)
     folder = _cache_folder(function.__module__)
     if folder is not None and is_jitted(kernel):
         users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
@@ -33,12 +44,15 @@ def compiled(function: F) -> F:
 
 @cache
 def _fingerprint(module_name: str) -> str:
-    """Hash a module's source with that of every module whose kernels it imports.
+    """Hash a module's source with that of every module of ours whose functions it imports.
 
     numba itself notices a change only in the file that defines the cached function.
     """
     module = sys.modules[module_name]
-    callees = {value.__module__ for value in vars(module).values() if is_jitted(value)}
+    homes = {
+        str(getattr(value, "__module__", "")) for value in vars(module).values() if callable(value)
+    }
+    callees = {home for home in homes if home.startswith(f"{__package__}.")}
     texts = [inspect.getsource(module), *map(_fingerprint, sorted(callees - {module_name}))]
     return hashlib.sha256("".join(texts).encode()).hexdigest()[:16]
 

@@ -1,0 +1,44 @@
+"""A group of players packed for the E-step."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cezij_core.model.parameters import Floats
+from cezij_core.model.parts import Churn
+from cezij_core.model.rows import Integers, Rows, outcomes
+
+Singles = NDArray[np.float32]
+
+
+class Players(NamedTuple):
+    """Rows that no part explains are left out. Player i has rows starts[i] to starts[i + 1]."""
+
+    keys: NDArray[np.uint64]  # (players,) of their random draws
+    starts: Integers  # (players + 1,)
+    design: Singles  # (rows, p) less `origin`, so that single precision loses nothing that counts
+    origin: Floats  # (p,)
+    response: Singles  # (rows, 5) 0 or 1, or a log amount; NaN where the part has none
+    open_from: Integers  # (players,) first row of a final silence that may be churn, or -1
+    sites: Singles  # (rows, 3, 2) the proposals: each logistic row's stand-in; see `posterior`
+
+
+def pack(
+    rows: Rows, keys: NDArray[np.uint64], churn: Churn | None, skip_first_day: bool
+) -> Players:
+    response, open_from = outcomes(rows, churn, skip_first_day)
+    used = ~np.isnan(response).all(axis=1)
+    place = np.r_[0, np.cumsum(used)]
+    origin = rows.design[0].copy() if len(used) else np.zeros(rows.design.shape[1])
+    design = np.empty(rows.design.shape, np.float32)
+    np.subtract(rows.design, origin, out=design, casting="same_kind")
+    return Players(
+        keys=keys,
+        starts=place[rows.starts],
+        design=design if used.all() else design[used],
+        origin=origin,
+        response=response[used].astype(np.float32),
+        open_from=np.where(open_from < 0, -1, place[open_from]),
+        sites=np.zeros((place[-1], 3, 2), np.float32),
+    )

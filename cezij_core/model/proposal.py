@@ -1,0 +1,111 @@
+"""A player's Gaussian proposal for their random effects.
+
+Each row's log-likelihood is replaced by a parabola in its linear predictor t, its site:
+`pull * t - weight * t**2 / 2`. For a lognormal row that is exact. For a logistic row it is
+fitted to the draws (see `importance`) and kept in `Players.sites`. Sites say nothing of the
+model, so they stay useful when the parameters move, and even when effects come and go.
+"""
+
+import math
+
+import numpy as np
+
+from cezij_core.compiled import compiled_in_place
+from cezij_core.model.algebra import dot, invert, multiply
+from cezij_core.model.lanes import WIDTH, load, store
+from cezij_core.model.parts import ACTIVE, ACTIVITY, DROPOUT, ENGAGEMENT
+from cezij_core.model.players import Players
+from cezij_core.model.workspace import (
+    FORCE,
+    MEAN,
+    OFFSET,
+    OPEN,
+    PULL,
+    RESPONSE,
+    SPARE,
+    WEIGHT,
+    Layout,
+    Point,
+    Work,
+)
+
+
+@compiled_in_place
+def is_amount(part: int) -> bool:
+    return part == ACTIVITY or part == ENGAGEMENT
+
+
+@compiled_in_place
+def gather(players: Players, i: int, layout: Layout, point: Point, work: Work) -> float:
+    """Lay out player i's rows. Returns the lognormal rows' log density at b = 0."""
+    at, density, x, by_row = 0, 0.0, work.x, work.by_row
+    silence = -1
+    for part in range(5):
+        work.row_at[part] = at
+        first, end = layout.fixed_at[part], layout.fixed_at[part + 1]
+        if first == end:
+            continue
+        columns, fixed = layout.columns[first:end], point.fixed[:, first:end]
+        shift, scale = work.terms[:1, first:end], work.terms[1:, first:end]
+        noise, start = point.noise[part], at
+        for row in range(players.starts[i], players.starts[i + 1]):
+            if part == ACTIVE and row == players.open_from[i]:
+                silence = at
+            y = float(players.response[row, part])
+            if math.isnan(y):
+                continue
+            design = players.design[row]
+            for k in range(end - first):
+                x[at, k] = design[columns[k]]
+            work.source[at], by_row[RESPONSE, at] = row, y
+            if is_amount(part):
+                by_row[WEIGHT, at], by_row[PULL, at] = 1 / noise, y / noise
+            else:
+                by_row[WEIGHT, at] = players.sites[row, part // 2, 0]
+                by_row[PULL, at] = players.sites[row, part // 2, 1]
+            at += 1
+        terms = x[:, : end - first]
+        for r in range(start, at):
+            for k in range(0, end - first, WIDTH):
+                store(terms, r, k, (load(terms, r, k) + load(shift, 0, k)) * load(scale, 0, k))
+            by_row[OFFSET, r] = dot(terms, r, fixed, 0)
+            if is_amount(part):
+                y = by_row[RESPONSE, r]
+                density -= 0.5 * (y - by_row[OFFSET, r]) ** 2 / noise + y
+        if is_amount(part):
+            density -= 0.5 * (at - start) * math.log(2 * math.pi * noise)
+    work.row_at[5] = at
+    work.row_at[OPEN] = silence if at > work.row_at[DROPOUT] else -1
+    return density
+
+
+@compiled_in_place
+def weigh(work: Work, by: int, first: int, end: int, width: int) -> None:
+    """Set weighted[first:end, :width] to those of x, each row times its entry in by_row[by]."""
+    x, weighted = work.x, work.weighted[:, :width]
+    for r in range(first, end):
+        for k in range(0, width, WIDTH):
+            store(weighted, r, k, work.by_row[by, r] * load(x, r, k))
+
+
+@compiled_in_place
+def propose(layout: Layout, point: Point, work: Work) -> float:
+    """Find the mean and variance that the sites imply. Returns the log of their integral over b."""
+    by_row, by_effect, q = work.by_row, work.by_effect, len(work.gram)
+    for r in range(work.row_at[5]):
+        by_row[SPARE, r] = by_row[PULL, r] - by_row[WEIGHT, r] * by_row[OFFSET, r]
+    for part in range(5):
+        r0, r1 = work.row_at[part], work.row_at[part + 1]
+        j0, j1 = layout.random_at[part], layout.random_at[part + 1]
+        if j0 < j1:
+            z = work.x[r0:r1, : j1 - j0]
+            weigh(work, np.int64(WEIGHT), r0, r1, j1 - j0)
+            multiply(work.gram[j0:j1, j0:j1], z.T, work.weighted[r0:r1])
+            multiply(by_effect[FORCE : FORCE + 1, j0:j1], by_row[SPARE : SPARE + 1, r0:r1], z)
+    for j in range(q):
+        for k in range(0, q, WIDTH):
+            store(work.square, j, k, load(point.precision, j, k) + load(work.gram, j, k))
+    log_determinant = invert(work.square, work.factor, work.variance)
+    for j in range(q):
+        by_effect[MEAN, j] = dot(work.variance, j, by_effect, FORCE)
+    return 0.5 * (dot(by_effect, FORCE, by_effect, MEAN) - log_determinant - point.log_determinant)

@@ -1,0 +1,91 @@
+"""The model as the kernels see it, and the scratch arrays for one player at a time.
+
+The kernels treat the dropout part like the others: its share of the random effects, eta'b, is
+one more effect, the last. So q here counts it, and `Sigma` includes its row and column.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cezij_core.model.parameters import Floats
+from cezij_core.model.players import Players
+from cezij_core.model.rows import Integers
+
+
+class Layout(NamedTuple):
+    """Part s has coefficients fixed_at[s] to fixed_at[s + 1], and likewise for its effects."""
+
+    fixed_at: Integers  # (6,)
+    random_at: Integers  # (6,)
+    columns: Integers  # (d,) design column of each coefficient; in a part, the random ones first
+    centre: Floats  # (d,) a term is (column - centre) / spread
+    spread: Floats  # (d,)
+    streams: Integers  # (q,) a number for each effect that stays the same from model to model
+    entries: Integers  # (e, 2) the entries of Sigma that are parameters
+
+
+class Point(NamedTuple):
+    """Values for a `Layout`."""
+
+    fixed: Floats  # (1, d) beta
+    noise: Floats  # (5,) residual variances
+    precision: Floats  # (q, q) the inverse of Sigma
+    log_determinant: float  # of Sigma
+
+
+class Work(NamedTuple):
+    """r counts a player's rows, part after part, and S the draws. Vectors have one row."""
+
+    terms: Floats  # (2, d) what to add to each packed column, and what to multiply it by
+    row_at: Integers  # (7,) where each part's rows start and end; last, the first open row or -1
+    source: Integers  # (r,) the panel row
+    x: Floats  # (r, widest part)
+    weighted: Floats  # (r, widest part) x times some weight
+    by_row: Floats  # (11, r) indexed by the names below
+    by_effect: Floats  # (8, q)
+    by_draw: Floats  # (8, S)
+    gram: Floats  # (q, q) G: Z'WZ in each part's block
+    excess: Floats  # (q, q) D: what the draws add to the Gaussian's curvature
+    square: Floats  # (q, q)
+    factor: Floats  # (q, 2q)
+    variance: Floats  # (q, q) V of the proposal
+    normal: Floats  # (q, S)
+    effects: Floats  # (q, S)
+    slopes: Floats  # (q, S) delta
+    flipped: Floats  # (S, q)
+    linear: Floats  # (r, S) linear predictors
+    chance: Floats  # (r, S)
+    residual: Floats  # (r, S)
+
+
+# Rows of Work.by_row
+RESPONSE, OFFSET, WEIGHT, PULL, NEXT_WEIGHT, NEXT_PULL, CENTRE, RESIDUAL, GAP, SKEW, SPARE = range(
+    11
+)
+# Rows of Work.by_effect
+FORCE, MEAN, DRIFT, CORRECTION, SAMPLED, SHIFT, SCORE, TEMPORARY = range(8)
+# Rows of Work.by_draw
+LOG_WEIGHT, SHARE, ALIVE, PRODUCT, LOG_SILENT, ONES = range(6)
+OPEN = 6  # in Work.row_at
+
+
+def new_work(layout: Layout, players: Players, draws: int) -> Work:
+    rows, q = 5 * int(np.diff(players.starts).max(initial=0)), int(layout.random_at[-1])
+    widest = int(np.diff(layout.fixed_at).max())
+    by_draw = np.ones((8, draws))
+    return Work(
+        np.array([players.origin[layout.columns] - layout.centre, 1 / layout.spread]),
+        np.zeros(7, np.int64),
+        np.zeros(rows, np.int64),
+        *(np.zeros((rows, widest)) for _ in range(2)),
+        np.zeros((11, rows)),
+        np.zeros((8, q)),
+        by_draw,
+        *(np.zeros((q, q)) for _ in range(3)),
+        np.zeros((q, 2 * q)),
+        np.zeros((q, q)),
+        *(np.zeros((q, draws)) for _ in range(3)),
+        np.zeros((draws, q)),
+        *(np.zeros((rows, draws)) for _ in range(3)),
+    )
