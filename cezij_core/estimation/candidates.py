@@ -1,0 +1,126 @@
+"""Decides, from the profile, which parts and terms the data can support, and where fits start."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import logit
+
+from cezij_core.errors import CezijError
+from cezij_core.estimation.profile import Profile
+from cezij_core.estimation.structure import Structure
+from cezij_core.model.parameters import Parameters
+from cezij_core.model.parts import ACTIVE, AMOUNTS, DROPOUT, ENGAGED, PARTS
+from cezij_core.model.rows import Flags
+
+_LEAST_EVIDENCE, _EVIDENCE_PER_TERM = 15, 2
+_PLAYERS_FOR_INTERCEPT, _PLAYERS_FOR_SLOPES = 10, 30  # with an event, for such random effects
+_LACKING = (
+    "no player is active after their first day",
+    "no active day has an amount of activity",
+    "no player engages",
+    "no player engages",
+    "no player has been seen to leave",
+)
+
+
+def can_select(profile: Profile, fixed: Flags) -> Flags:
+    """(5,) the parts with enough events to choose among these terms."""
+    needed = np.maximum(_LEAST_EVIDENCE, _EVIDENCE_PER_TERM * (fixed.sum(axis=1) - 1))
+    return fixed[:, 0] & (profile.evidence >= needed)
+
+
+def can_have_slopes(profile: Profile, fixed: Flags) -> Flags:
+    return can_select(profile, fixed) & (profile.players_with_events >= _PLAYERS_FOR_SLOPES)
+
+
+def candidates(
+    profile: Profile, terms: Sequence[str], wanted: Flags, sloped: Flags, pinned: Flags
+) -> tuple[Structure, list[str]]:
+    """Return all that selection may choose from, and notes on what was left out.
+
+    `wanted` and `sloped` are the (5, p) fixed and random effects that were asked for. A part too
+    thin to select on keeps only the `pinned` terms, which constraints name.
+    """
+    fixed, notes = wanted.copy(), []
+    for part in np.flatnonzero(wanted[:, 0]):
+        if profile.events[part] == 0:
+            fixed[part] = False
+            notes.append(f"The model has no '{PARTS[part]}' part, because {_LACKING[part]}.")
+    if not fixed[:DROPOUT].any():
+        raise CezijError("There is nothing to fit: the panel has no active day that counts.")
+    idle: dict[str, list[str]] = {}
+    for part in np.flatnonzero(can_select(profile, fixed & (np.arange(len(terms)) == 0))):
+        for column, twins in profile.aliases(part, _columns(fixed[part])).items():
+            fixed[part, column] = False
+            idle.setdefault(_why_idle(terms, column, twins), []).append(PARTS[part])
+    if idle:
+        listed = "; ".join(f"{why} in {', '.join(parts)}" for why, parts in idle.items())
+        notes.append(f"Left out, as they add nothing there: {listed}.")
+    for part in np.flatnonzero(
+        fixed[:, 0] & ~can_select(profile, fixed) & fixed[:, 1:].any(axis=1)
+    ):
+        fixed[part, 1:] &= pinned[part, 1:] & profile.varies[part, 1:-1]
+        reason = (
+            f"{profile.evidence[part]} events are too few to choose any"
+            if profile.varies[part, -1]
+            else "its outcome is always the same"
+        )
+        notes.append(f"The '{PARTS[part]}' part has no predictors, because {reason}.")
+    random = sloped & fixed
+    random[:, 0] &= (
+        np.minimum(profile.players_with_events, profile.evidence) >= _PLAYERS_FOR_INTERCEPT
+    )
+    random[:, 1:] &= (can_have_slopes(profile, fixed) & random[:, 0])[:, None]
+    return Structure(fixed, random, profile.scaling()), notes
+
+
+def given_structure(
+    profile: Profile, terms: Sequence[str], fixed: Flags, random: Flags
+) -> Structure:
+    """The model as the user gave it, or an error that says why it cannot be fitted."""
+    for part in np.flatnonzero(fixed[:, 0]):
+        if profile.events[part] == 0:
+            raise CezijError(f"Cannot fit the '{PARTS[part]}' part, because {_LACKING[part]}.")
+        for column, twins in profile.aliases(part, _columns(fixed[part])).items():
+            why = _why_idle(terms, column, twins)
+            raise CezijError(f"In the rows of the '{PARTS[part]}' part, {why}. Leave it out.")
+    scaling = profile.scaling()
+    # Centring a random slope would give its part a random intercept.
+    centre = np.where(random & ~random[:, :1], 0, scaling.centre)
+    return Structure(fixed, random, replace(scaling, centre=centre))
+
+
+def first_guess(profile: Profile, structure: Structure) -> Parameters:
+    """Least squares for the lognormal parts, and the overall rate for the logistic ones."""
+    fixed, sigma, scaling = np.zeros(structure.fixed.shape), np.ones(5), structure.scaling
+    for part in (ACTIVE, ENGAGED, DROPOUT):
+        fixed[part, 0] = logit((profile.events[part] + 0.5) / (profile.rows[part] + 1))
+    variances = np.full(5, 0.5)
+    for part in AMOUNTS:
+        columns = _columns(structure.fixed[part])
+        spread, scatter = scaling.spread[part, columns], profile.scatter[part]
+        gram = scatter[np.ix_(columns, columns)] / np.outer(spread, spread) + np.eye(len(columns))
+        slopes = np.linalg.solve(gram, scatter[columns, -1] / spread)
+        offsets = (profile.mean[part, columns] - scaling.centre[part, columns]) / spread
+        fixed[part, [0, *columns]] = profile.mean[part, -1] - slopes @ offsets, *slopes
+        unexplained = scatter[-1, -1] - slopes @ (scatter[columns, -1] / spread)
+        share = 0.5 if structure.random[part].any() else 1.0
+        variances[part] = share * (max(unexplained, 0) + 0.01) / (profile.rows[part] or 0.01)
+        sigma[part] = np.sqrt(variances[part])
+    part, column = structure.effects.T
+    covariance = np.diag(variances[part] * np.where(column == 0, 1.0, 0.2))
+    return Parameters(
+        structure.fixed[:, 0], fixed, structure.effects, covariance, 0.0 * part, sigma
+    )
+
+
+def _columns(flags: Flags) -> list[int]:
+    return [int(column) for column in np.flatnonzero(flags) if column]
+
+
+def _why_idle(terms: Sequence[str], column: int, twins: list[int]) -> str:
+    if not twins:
+        return f"'{terms[column]}' is constant"
+    names = ", ".join(f"'{terms[twin]}'" for twin in twins[:4]) + (" and more" * (len(twins) > 4))
+    return f"'{terms[column]}' {'duplicates' if len(twins) == 1 else 'follows from'} {names}"

@@ -1,0 +1,144 @@
+"""The E-step: one pass over groups of players, giving sums that merge by addition."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from cezij_core.compiled import compiled_in_place
+from cezij_core.model.algebra import dot
+from cezij_core.model.derivatives import (
+    BATCH,
+    Scratch,
+    Totals,
+    add_curvature,
+    add_gradient,
+    add_held_information,
+    add_noise_information,
+    add_skew,
+    hold_information,
+    new_sums,
+)
+from cezij_core.model.draws import draw_pool
+from cezij_core.model.importance import (
+    choose_draws,
+    correct_moments,
+    fit_sites,
+    move_sites,
+    weigh_draws,
+)
+from cezij_core.model.parameters import Floats
+from cezij_core.model.parts import ENGAGEMENT
+from cezij_core.model.players import Players
+from cezij_core.model.proposal import gather, propose
+from cezij_core.model.workspace import PULL, SHARE, WEIGHT, Layout, Point, Work, new_work
+
+_GOOD_FIT = 0.05  # a proposal is adapted until it wastes less than this share of the draws
+_FAR = 2.0
+_MOST_ADAPTATIONS = 15
+
+
+@dataclass(frozen=True)
+class Request:
+    """What one pass is to compute."""
+
+    layout: Layout
+    point: Point
+    draws: int
+    curvature: bool
+    # The information about Sigma is dear, so it comes from one in this many players: of those
+    # who never engaged, and of those who did.
+    thinning: tuple[int, int]
+    keep_proposals: bool  # without it the pass changes nothing, so Spark need store nothing
+
+
+@dataclass(frozen=True)
+class Sums:
+    """v runs over the two residual variances and then the entries of Sigma."""
+
+    players: int
+    log_likelihood: float
+    effective_draws: float
+    adapted: int  # players whose stored proposal was not good enough
+    score: Floats  # (d + v,)
+    fixed_information: Floats  # (d, d) this and the rest are as in `Totals`, and may be empty
+    doubt: Floats
+    cross_information: Floats
+    variance_information: Floats
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+
+
+def e_step(groups: Iterable[Players], request: Request) -> Sums:
+    layout, pool, keep = request.layout, draw_pool(request.draws), request.keep_proposals
+    thinning = np.array(request.thinning if request.curvature else (0, 0), np.uint64)
+    (totals, held), counts = new_sums(layout, request.curvature), np.zeros(4)
+    for players in groups:
+        work = new_work(layout, players, request.draws)
+        found = _visit_players(
+            players, layout, request.point, pool, thinning, keep, work, held, totals
+        )
+        counts += len(players.keys), *found
+    j, k = layout.entries.T
+    sigma_score = totals.sigma_score[j, k] * np.where(j == k, 0.5, 1.0)
+    score = np.concatenate([totals.fixed_score[0], totals.noise_score, sigma_score])
+    return Sums(int(counts[0]), counts[1], counts[2], int(counts[3]), score, *totals[3:])
+
+
+@compiled_in_place
+def _visit_players(
+    players: Players,
+    layout: Layout,
+    point: Point,
+    pool: Floats,
+    thinning: np.ndarray,
+    keep: bool,
+    work: Work,
+    held: Scratch,
+    totals: Totals,
+) -> tuple[float, float, int]:
+    log_likelihood, effective_draws, adapted, waiting = 0.0, 0.0, 0, np.int64(0)
+    logistic = layout.fixed_at[1] + layout.fixed_at[3] + layout.fixed_at[5]
+    logistic -= layout.fixed_at[2] + layout.fixed_at[4]
+    for i in range(len(players.keys)):
+        log_likelihood += gather(players, i, layout, point, work)
+        gaussian, remainder, misfit = propose(layout, point, work), 0.0, 0.0
+        if logistic:
+            choose_draws(players.keys[i], layout, pool, work)
+            for attempt in range(_MOST_ADAPTATIONS):
+                remainder = weigh_draws(layout, work)
+                misfit = fit_sites(layout, work)
+                if misfit < _GOOD_FIT or attempt == _MOST_ADAPTATIONS - 1:
+                    adapted += attempt > 0
+                    break
+                move_sites(work, misfit > _FAR, 1.0 if attempt < 3 else 0.5)
+                gaussian = propose(layout, point, work)
+            correct_moments(layout, work)
+            effective_draws += 1 / dot(work.by_draw, SHARE, work.by_draw, SHARE)
+        else:
+            effective_draws += pool.shape[1]
+        log_likelihood += gaussian + remainder
+        add_gradient(layout, point, work, held, totals)
+
+        one_in = thinning[int(work.row_at[ENGAGEMENT] < work.row_at[ENGAGEMENT + 1])]
+        if one_in:
+            add_curvature(layout, point, work, held, totals)
+        if one_in and players.keys[i] % one_in == 0:
+            add_skew(layout, work, held, totals, float(one_in))
+            add_noise_information(layout, point, work, held, totals, float(one_in))
+            hold_information(held, waiting, float(one_in))
+            waiting = (waiting + 1) % BATCH
+            if waiting == 0:
+                add_held_information(layout, held, totals)
+
+        if keep and logistic:
+            move_sites(work, misfit > _FAR, 1.0)
+            for part in range(0, 5, 2):
+                for r in range(work.row_at[part], work.row_at[part + 1]):
+                    players.sites[work.source[r], part // 2, 0] = work.by_row[WEIGHT, r]
+                    players.sites[work.source[r], part // 2, 1] = work.by_row[PULL, r]
+    if waiting:
+        add_held_information(layout, held, totals)
+    return log_likelihood, effective_draws, adapted

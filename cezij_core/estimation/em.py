@@ -1,0 +1,138 @@
+"""The one Monte Carlo EM loop. It is handed the means to run a pass, on threads or a cluster."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cezij_core.estimation.constraints import Constraints
+from cezij_core.estimation.e_step import Request, Sums
+from cezij_core.estimation.m_step import Move, fixed_step, information, learn_from, m_step
+from cezij_core.estimation.priors import Spot, log_prior, settle
+from cezij_core.estimation.structure import Structure
+from cezij_core.model.parameters import Floats, Parameters
+
+RunPass = Callable[[Request], Sums]
+
+# Distances are squared lengths in the metric of the information, per player.
+_CURVATURE_REACH = 0.02  # how far the curvature is used from where it was computed
+_SECANT_REACH = 0.1  # a longer step says little of the curvature at its end
+_FAR_FIXED = 0.25  # gain per player above which beta is too far off to learn about variances
+_SECANTS = 12
+
+
+@dataclass(frozen=True)
+class Effort:
+    draws: int
+    tolerance: float  # on the gain in log-likelihood that another step promises
+    passes: int
+    players: tuple[int, int]  # who never engaged, and who did
+    # Where storing the proposals is dear, they are stored only while many need adapting.
+    frugal: bool = False
+
+
+@dataclass(frozen=True)
+class Step:
+    log_likelihood: float
+    gain: float
+    draws: int
+    effective_draws: float
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The last point at which a pass ran."""
+
+    structure: Structure
+    spot: Spot
+    sums: Sums
+    curvature: Floats  # of the log-likelihood, here or near
+    onward: Move
+    converged: bool
+    trace: list[Step]
+
+    @property
+    def parameters(self) -> Parameters:
+        """After one more M-step."""
+        return self.structure.parameters(self.onward.spot.vector)
+
+
+def run_em(
+    run_pass: RunPass,
+    structure: Structure,
+    constraints: Constraints,
+    start: Parameters,
+    effort: Effort,
+    report: Callable[[Step], None] = lambda _: None,
+) -> Estimate:
+    """Stops at the tolerance or the limit on passes; `converged` says which."""
+    region, n, d = constraints.region(structure), sum(effort.players), len(structure.terms)
+    vector = structure.vector(start)
+    inside = region.nearest(np.eye(d), vector[:d])
+    spot = settle(structure, np.r_[inside, vector[d:]])
+    assert spot is not None
+    last: Estimate | None = None
+    secants: list[tuple[Floats, Floats]] = []
+    trace: list[Step] = []
+    anchor, stale, keep, damping = spot.vector, True, True, 0.1
+    for _ in range(effort.passes):
+        sums = run_pass(request(structure, spot, effort, curvature=stale, keep=keep))
+        keep = not effort.frugal or sums.adapted > n / 3
+        if last is not None and _fell(last, spot, sums):
+            spot = settle(structure, 0.7 * last.spot.vector + 0.3 * spot.vector) or last.spot
+            damping, secants = 4 * damping + 1, []
+            continue
+        if last is None or stale:
+            anchor, curvature = spot.vector, information(structure, sums)
+        if (
+            last is not None
+            and _length(step := spot.vector - last.spot.vector, curvature) < _SECANT_REACH * n
+        ):
+            secants = [*secants, (step, last.sums.score - sums.score)][-_SECANTS:]
+        move = fixed_step(structure, region, spot, sums.score, curvature)
+        if move.gain < _FAR_FIXED * n + effort.tolerance:
+            move = m_step(
+                structure, region, spot, sums.score, learn_from(curvature, secants), damping
+            )
+        trace.append(Step(sums.log_likelihood, move.gain, effort.draws, sums.effective_draws / n))
+        report(trace[-1])
+        converged = move.gain < effort.tolerance and damping < 1 + effort.tolerance
+        last = Estimate(structure, spot, sums, curvature, move, converged, trace)
+        if converged:
+            break
+        spot, damping = move.spot, min(move.gain / (30 * (structure.size - d)), n / 100)
+        stale = _length(spot.vector - anchor, curvature) > _CURVATURE_REACH * n
+    assert last is not None
+    return last
+
+
+def with_fresh_curvature(run_pass: RunPass, estimate: Estimate, effort: Effort) -> Estimate:
+    """Take the last step and run one more pass there, for the standard errors."""
+    structure, spot = estimate.structure, estimate.onward.spot
+    sums = run_pass(request(structure, spot, effort, curvature=True, keep=False))
+    return replace(estimate, spot=spot, sums=sums, curvature=information(structure, sums))
+
+
+def request(
+    structure: Structure, spot: Spot, effort: Effort, curvature: bool, keep: bool
+) -> Request:
+    wanted = max(300, 2 * len(structure.layout.entries), sum(effort.players) // 16)
+    others, engagers = (max(1, players // wanted) for players in effort.players)
+    point = structure.point(spot.vector)
+    return Request(structure.layout, point, effort.draws, curvature, (others, engagers), keep)
+
+
+def _length(step: Floats, curvature: Floats) -> float:
+    return float(step @ curvature @ step)
+
+
+def _fell(last: Estimate, spot: Spot, sums: Sums) -> bool:
+    """Whether the step went downhill, by more than adapting the proposals can explain."""
+    before = last.sums.log_likelihood + log_prior(last.structure, last.spot)
+    after = sums.log_likelihood + log_prior(last.structure, spot)
+    overshot = (last.sums.score + sums.score) @ (spot.vector - last.spot.vector) < 0
+    noise = 0.5 + 0.05 * np.sqrt(sums.players)
+    finite = np.isfinite(after) and np.isfinite(sums.score).all()
+    return not finite or after < before - (
+        noise if overshot else noise + last.onward.gain + 0.01 * sums.players
+    )

@@ -1,0 +1,142 @@
+"""Which terms a model has, and its parameters as one vector."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from cezij_core.model.parameters import Floats, Parameters
+from cezij_core.model.parts import AMOUNTS, DROPOUT
+from cezij_core.model.rows import Flags, Integers
+from cezij_core.model.workspace import Layout, Point
+
+# The dropout part's effect is eta'b exactly. A trace of its own variance keeps Sigma invertible.
+_OWN_VARIANCE = 1e-7
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Fits work on terms (column - centre) / spread, each (5, p): one standard for each part."""
+
+    centre: Floats
+    spread: Floats
+
+    def to_user(self, part: int) -> Floats:
+        """The (p, p) matrix that takes a part's coefficients to the units of the data."""
+        matrix = np.diag(1 / self.spread[part])
+        matrix[0, 1:] = -self.centre[part, 1:] / self.spread[part, 1:]
+        return matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """The vector of parameters is beta, the two residual variances, and the entries of Sigma.
+
+    Where dropout is tied to the random effects, Sigma has a last row for eta'b. Its covariances
+    stand for eta. Its variance, the vector's last entry, is not free but follows from them.
+    """
+
+    fixed: Flags  # (5, p); a part is in the model if its intercept is
+    random: Flags  # (5, p); none for dropout
+    scaling: Scaling
+    # Which effects may covary: all, those of one part, the intercepts alone, or none.
+    covaries: Literal["all", "part", "intercepts", "none"] = "all"
+
+    def with_terms(self, fixed: Flags, random: Flags) -> "Structure":
+        return replace(self, fixed=fixed, random=random & fixed)
+
+    @cached_property
+    def effects(self) -> Integers:
+        """(q, 2) part and column of the random effects."""
+        return np.argwhere(self.random)
+
+    @cached_property
+    def tied(self) -> Flags:
+        """(q,) the effects that dropout may depend on."""
+        possible = self.fixed[DROPOUT, 0] and self.covaries in ("all", "intercepts")
+        return possible & ((self.effects[:, 1] == 0) | (self.covaries == "all"))
+
+    @cached_property
+    def terms(self) -> Integers:
+        """(d, 2) part and column of beta. In each part, those with a random effect come first."""
+        terms = np.argwhere(self.fixed)
+        return terms[np.lexsort((~self.random[self.fixed], terms[:, 0]))]
+
+    @cached_property
+    def layout(self) -> Layout:
+        effects, tied = self.effects, self.tied
+        part, column = effects.T
+        free = {
+            "all": np.ones((len(part), len(part)), bool),
+            "part": part[:, None] == part,
+            "intercepts": np.outer(column == 0, column == 0) | np.eye(len(part), dtype=bool),
+            "none": np.eye(len(part), dtype=bool),
+        }[self.covaries]
+        if tied.any():
+            effects = np.vstack([effects, [DROPOUT, 0]])
+            free = np.block([[free, tied[:, None]], [tied, True]])
+        at = tuple(self.terms.T)
+        return Layout(
+            fixed_at=np.searchsorted(self.terms[:, 0], np.arange(6)),
+            random_at=np.searchsorted(effects[:, 0], np.arange(6)),
+            columns=self.terms[:, 1].copy(),
+            centre=self.scaling.centre[at],
+            spread=self.scaling.spread[at],
+            streams=effects[:, 0] + 5 * effects[:, 1],
+            entries=np.ascontiguousarray(np.argwhere(np.tril(free))),
+        )
+
+    @property
+    def size(self) -> int:
+        return len(self.terms) + 2 + len(self.layout.entries)
+
+    @property
+    def free(self) -> int:
+        return self.size - bool(self.tied.any())
+
+    @cached_property
+    def variance_places(self) -> Integers:
+        """(q,) where each random effect's variance is in the vector."""
+        j, k = self.layout.entries.T
+        return len(self.terms) + 2 + np.flatnonzero(j == k)[: len(self.effects)]
+
+    def matrix(self, vector: Floats) -> Floats:
+        """Sigma, with the row for eta'b if there is one."""
+        j, k = self.layout.entries.T
+        matrix = np.zeros((len(self.layout.streams),) * 2)
+        matrix[j, k] = matrix[k, j] = vector[len(self.terms) + 2 :]
+        return matrix
+
+    def vector(self, source: Parameters, new_variance: float = 0.05) -> Floats:
+        """Take what `source` has of these terms. The others start at zero, or `new_variance`."""
+        known = (self.effects[:, None] == source.random).all(axis=2).astype(float)
+        covariance = known @ source.covariance @ known.T
+        covariance += np.diag(new_variance * (known.sum(axis=1) == 0))
+        if self.tied.any():
+            shared = known @ source.covariance @ source.association * self.tied
+            own = shared @ np.linalg.solve(covariance, shared)
+            covariance = np.block([[covariance, shared[:, None]], [shared, own]])
+        noise = source.sigma[list(AMOUNTS)] ** 2
+        entries = covariance[tuple(self.layout.entries.T)]
+        return np.concatenate([source.fixed[tuple(self.terms.T)], noise, entries])
+
+    def parameters(self, vector: Floats) -> Parameters:
+        """The reverse of `vector`, still on the standardised terms."""
+        d, q, matrix = len(self.terms), len(self.effects), self.matrix(vector)
+        fixed, sigma = np.zeros(self.fixed.shape), np.ones(5)
+        fixed[tuple(self.terms.T)], sigma[list(AMOUNTS)] = vector[:d], np.sqrt(vector[d : d + 2])
+        covariance = matrix[:q, :q]
+        association = np.linalg.solve(covariance, matrix[q, :q]) if len(matrix) > q else np.zeros(q)
+        return Parameters(self.fixed[:, 0], fixed, self.effects, covariance, association, sigma)
+
+    def point(self, vector: Floats) -> Point:
+        parameters = self.parameters(vector)
+        precision = np.linalg.inv(parameters.covariance)
+        log_determinant = np.linalg.slogdet(parameters.covariance).logabsdet
+        if self.tied.any():
+            gap = np.r_[-parameters.association, 1.0]
+            precision = np.pad(precision, (0, 1)) + np.outer(gap, gap) / _OWN_VARIANCE
+            log_determinant += np.log(_OWN_VARIANCE)
+        fixed = vector[None, : len(self.terms)].copy()
+        return Point(fixed, parameters.sigma**2, precision, float(log_determinant))
