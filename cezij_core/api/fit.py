@@ -1,0 +1,67 @@
+"""Fits the joint model to a pandas or Spark panel."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+from joblib import cpu_count
+
+from cezij_core import progress
+from cezij_core.api.model import Model
+from cezij_core.errors import CezijError
+from cezij_core.estimation.constraints import Constraint
+from cezij_core.frames.fitting import fit_panel
+from cezij_core.frames.recipe import Recipe, Terms
+from cezij_core.model.parts import PARTS, Churn
+
+
+def fit(
+    panel: Any,
+    *,
+    predictors: Sequence[str] | None = None,
+    composite: Sequence[str] = (),
+    constraints: Sequence[Constraint] = (),
+    splits: int | None = None,
+    votes: int | None = None,
+    seed: int = 0,
+    churn: Churn | Mapping[str, Any] | None = None,
+    fixed: Terms | None = None,
+    random: Terms | None = None,
+    joint: bool = True,
+    parts: Sequence[str] = PARTS,
+) -> Model:
+    """Select effects in each split, take a vote and refit on everyone; or fit a given model.
+
+    Args:
+        panel: a pandas or Spark frame with one row per player and day.
+        predictors: the candidates for fixed effects. Default: every column that is no outcome.
+        composite: the predictors that may also have a random slope.
+        constraints: texts such as "active.weekend >= 0", or functions that take the coefficients
+            and return cvxpy constraints. They are in the units of the data.
+        splits: how many groups of players vote. Default: from the amount of data.
+        votes: how many of them must choose an effect. Default: 60%.
+        seed: decides the splits and the Monte Carlo draws.
+        churn: such as {"silent_days": 14, "dated": "last_active"}, for a panel with no `dropout`.
+        fixed: the terms of each part, for a given model. Parts that are not named are left out.
+        random: the random effects of each part of a given model, "intercept" included.
+            When selecting, {} rules them all out.
+        joint: False makes the parts independent of each other.
+        parts: the parts to model when selecting.
+    """
+    try:
+        rule = churn if isinstance(churn, Churn) else Churn(**(churn or {}))
+    except TypeError:
+        raise CezijError('`churn` is like {"silent_days": 30, "dated": "last_active"}.') from None
+    lists = (() if given is None else given for given in (composite, constraints))
+    recipe = Recipe(predictors, *lists, splits, votes, seed, rule, fixed, random, joint, parts)
+    if isinstance(panel, pd.DataFrame):
+        fitted = fit_panel(panel, recipe, cpu_count())
+    elif type(panel).__module__.startswith("pyspark"):
+        from cezij_core.spark.fitting import fit_spark_panel
+
+        fitted = fit_spark_panel(panel, recipe, {})
+    else:
+        raise CezijError(f"The panel must be a pandas or Spark frame, not {type(panel).__name__}.")
+    for note in fitted.account.notes:
+        progress.note(note)
+    return Model(fitted)

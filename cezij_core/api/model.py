@@ -1,0 +1,104 @@
+"""A fitted joint model, as users hold it."""
+
+import html
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from cezij_core.errors import CezijError
+from cezij_core.frames.fitted import Fitted
+from cezij_core.frames.summary import coefficient_table, effect_names, variance_table
+from cezij_core.model.parts import AMOUNTS, PARTS
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    """Everything is in the units of the data that it was fitted to."""
+
+    fitted: Fitted
+
+    def summary(self, level: float = 0.95) -> pd.DataFrame:
+        """One row per selected term. Intervals take the selection as given."""
+        return coefficient_table(self.fitted, level)
+
+    def variance_summary(self, level: float = 0.95) -> pd.DataFrame:
+        """The variances, the associations and the sigmas, with their intervals."""
+        return variance_table(self.fitted, level)
+
+    @property
+    def parts(self) -> list[str]:
+        return [name for name, has in zip(PARTS, self.fitted.parameters.parts, strict=True) if has]
+
+    @property
+    def covariance(self) -> pd.DataFrame:
+        names = effect_names(self.fitted)
+        return pd.DataFrame(self.fitted.parameters.covariance, names, names, copy=True)
+
+    @property
+    def association(self) -> pd.Series:
+        """The dropout part's loading on each random effect."""
+        loadings = self.fitted.parameters.association
+        return pd.Series(loadings, effect_names(self.fitted), name="association", copy=True)
+
+    @property
+    def sigma(self) -> dict[str, float]:
+        parameters = self.fitted.parameters
+        return {PARTS[s]: float(parameters.sigma[s]) for s in AMOUNTS if parameters.parts[s]}
+
+    @property
+    def log_likelihood(self) -> float:
+        """Marginal, and of the amounts themselves rather than of their logarithms."""
+        return self.fitted.account.log_likelihood
+
+    @property
+    def converged(self) -> bool:
+        return self.fitted.account.converged
+
+    @property
+    def notes(self) -> list[str]:
+        """What was left out or is doubtful, and why."""
+        return list(self.fitted.account.notes)
+
+    @property
+    def votes(self) -> pd.DataFrame:
+        """One row per candidate effect."""
+        return pd.DataFrame(self.fitted.account.votes)
+
+    @property
+    def trace(self) -> pd.DataFrame:
+        """One row per pass of the fit on all players."""
+        return pd.DataFrame(self.fitted.account.trace)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON."""
+        Path(path).write_text(self.fitted.to_json(), encoding="utf-8")
+
+    def _heading(self) -> str:
+        account = self.fitted.account
+        return (
+            f"CEZIJ model of {account.players:,} players: {self.fitted.selected.sum()} fixed and "
+            f"{len(self.fitted.parameters.random)} random effects, log-likelihood "
+            f"{account.log_likelihood:,.1f}, {account.stop_reason}."
+        )
+
+    def _shown(self) -> pd.DataFrame:
+        return self.summary()[["part", "term", "estimate", "ci_low", "ci_high", "random_sd"]]
+
+    def __repr__(self) -> str:
+        table = self._shown().to_string(index=False, na_rep="", float_format="{:.4g}".format)
+        return "\n".join([self._heading(), table, *(f"Note: {note}" for note in self.notes)])
+
+    def _repr_html_(self) -> str:
+        table = self._shown().to_html(index=False, na_rep="", float_format="{:.4g}".format)
+        notes = "".join(f"<p>Note: {html.escape(note)}</p>" for note in self.notes)
+        return f"<p>{self._heading()}</p>{table}{notes}"
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model that `Model.save` or `cezij fit` wrote."""
+    try:
+        return Model(Fitted.from_json(Path(path).read_text(encoding="utf-8")))
+    except (OSError, UnicodeDecodeError) as error:
+        raise CezijError(f"Cannot read a model from {path}: {error}") from None

@@ -1,0 +1,113 @@
+"""What the user asked to be fitted, checked against the panel's columns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from numbers import Integral
+
+import numpy as np
+
+from cezij_core.errors import CezijError
+from cezij_core.estimation.constraints import Constraint
+from cezij_core.frames.encoding import Encoding
+from cezij_core.frames.rows import NOT_PREDICTORS
+from cezij_core.model.parts import DROPOUT, INTERCEPT, PARTS, Churn
+from cezij_core.model.rows import Flags
+
+Terms = Mapping[str, Sequence[str]]
+_SAME_DAY = "today_"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The arguments of `cezij_core.fit`, which describes them."""
+
+    predictors: Sequence[str] | None = None
+    composite: Sequence[str] = ()
+    constraints: Sequence[Constraint] = ()
+    splits: int | None = None
+    votes: int | None = None
+    seed: int = 0
+    churn: Churn = field(default_factory=Churn)
+    fixed: Terms | None = None
+    random: Terms | None = None
+    joint: bool = True
+    parts: Sequence[str] = PARTS
+
+    def __post_init__(self) -> None:
+        if not all(isinstance(terms, Mapping | None) for terms in (self.fixed, self.random)):
+            raise CezijError('`fixed` and `random` map parts to terms, as in {"active": ["x1"]}.')
+        by_part = [*(self.fixed or {}).items(), *(self.random or {}).items()]
+        lists = [self.predictors, self.composite, self.constraints, self.parts]
+        for given in (*lists, *(terms for _, terms in by_part)):
+            if isinstance(given, str) or callable(given):
+                raise CezijError(f"Give a list where you gave {given!r}, even for one item.")
+        for part in (*self.parts, *(part for part, _ in by_part)):
+            _require(part, PARTS, "There is no part")
+        for name, count in (("splits", self.splits), ("votes", self.votes)):
+            if count is not None and not (isinstance(count, Integral) and count >= 1):
+                raise CezijError(f"`{name}` must be a whole number, 1 or more, not {count!r}.")
+        if self.votes is not None and self.votes > (self.splits or 0):
+            raise CezijError("`votes` needs `splits`, and cannot be more than `splits`.")
+        if self.fixed is not None and (self.predictors is not None or len(self.composite)):
+            raise CezijError("Give `predictors` and `composite` to select, or `fixed`; not both.")
+        if self.fixed is not None and not self.fixed:
+            raise CezijError("`fixed` must name at least one part.")
+        if self.fixed is None and self.random:
+            raise CezijError(
+                "`random` goes with `fixed`. To select random slopes, use `composite`."
+            )
+        if "dropout" in (self.random or {}):
+            raise CezijError("The dropout part shares the others' random effects, and has none.")
+
+    def wants(self, part: int) -> bool:
+        return PARTS[part] in (self.parts if self.fixed is None else self.fixed)
+
+    def columns(self, usable: Sequence[str]) -> list[str]:
+        """The panel's columns to encode, of those that hold numbers or text."""
+        outcomes = [name for name in usable if name in NOT_PREDICTORS or name.startswith(_SAME_DAY)]
+        offered = [name for name in usable if name not in outcomes and name != INTERCEPT]
+        if self.fixed is not None:
+            by_part = (*self.fixed.values(), *(self.random or {}).values())
+            named = [term for terms in by_part for term in terms if term != INTERCEPT]
+        else:
+            named = [*(offered if self.predictors is None else self.predictors), *self.composite]
+        columns = [name if name in usable else str(name).partition("=")[0] for name in named]
+        for name in columns:
+            if name in outcomes and name != "day":
+                raise CezijError(
+                    f"'{name}' cannot be a predictor: it is not known at the start of the day."
+                )
+            _require(name, [*offered, "day"], "The panel has no column of numbers or text named")
+        return list(dict.fromkeys(columns))
+
+    def effects(self, encoding: Encoding) -> tuple[Flags, Flags]:
+        """(5, p) flags of the fixed and random effects that are given, or that may be selected."""
+
+        def flags(names: Sequence[str]) -> Flags:
+            terms = [term for name in names for term in encoding.terms_of(name)]
+            for term in terms:
+                _require(term, encoding.terms, "The model has no term")
+            return np.isin(encoding.terms, terms)
+
+        wanted = np.array([[self.wants(part)] for part in range(5)])
+        if self.fixed is None:
+            named = encoding.columns if self.predictors is None else self.predictors
+            random = wanted & flags([INTERCEPT, *self.composite]) & (self.random is None)
+            random[DROPOUT] = False
+            return wanted & flags([INTERCEPT, *named, *self.composite]), random
+        fixed = wanted & np.array([flags([INTERCEPT, *self.fixed.get(part, ())]) for part in PARTS])
+        random = np.array([flags((self.random or {}).get(part, ())) for part in PARTS])
+        for part, column in np.argwhere(random & ~fixed):
+            raise CezijError(
+                f"The random effect {PARTS[part]}:{encoding.terms[column]} needs its fixed effect. "
+                "Add it to `fixed`."
+            )
+        return fixed, random
+
+
+def _require(name: str, known: Sequence[str], fault: str) -> None:
+    if name not in known:
+        close = get_close_matches(str(name), known, n=1)
+        hint = f"Did you mean '{close[0]}'?" if close else f"There are: {', '.join(known)}."
+        raise CezijError(f"{fault} '{name}'. {hint}")
