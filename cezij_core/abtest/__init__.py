@@ -1,1 +1,1 @@
-"""The recurrent-event Cox model and the mean function."""
+"""The recurrent-event Cox model, mean functions and planning, as sums over blocks of events."""

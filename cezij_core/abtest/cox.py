@@ -1,0 +1,215 @@
+"""The Cox model for recurrent events, equation (1) of Viljanen et al., with robust errors.
+
+Features are fixed and everyone enters at time zero. Under Breslow's rule the likelihood thus sees
+the events only through their number per player and per step: one pass counts them, Newton's
+method runs on the players alone, and a second pass gives each player's score residual.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from cezij_core.abtest import efron
+from cezij_core.abtest.blocks import Block, Events, PlayerSums, Summable, Sums
+from cezij_core.abtest.efron import Ties, Weighted
+from cezij_core.abtest.steps import RiskSets, first_not_below
+
+_MAX_ITERATIONS = 60
+_SINGULAR = 1e-9
+
+
+class Unidentified(Exception):
+    """Some terms have no unique (`collinear`) or no finite estimate."""
+
+    def __init__(self, terms: list[int], collinear: bool) -> None:
+        super().__init__(terms, collinear)
+        self.terms, self.collinear = terms, collinear
+
+
+@dataclass(frozen=True)
+class Tally:
+    by_step: np.ndarray  # (steps,)
+    by_player: np.ndarray  # (players,)
+    by_period: np.ndarray  # (players, periods)
+
+
+@dataclass(frozen=True)
+class CoxFit:
+    coefficients: np.ndarray  # log psi, (terms,)
+    covariance: np.ndarray  # robust, with the player as the cluster
+    naive_covariance: np.ndarray  # right only for a Poisson process
+    log_likelihood: float
+    hazard: np.ndarray  # (players,) expected events per unit of exp(x beta), up to a constant
+
+
+def tally(events: Events, risk: RiskSets, period_ends: np.ndarray) -> Tally:
+    """Count the events. The last period must end at or after the longest follow-up."""
+    by_step, rows = events.total(partial(_count, risk, period_ends))
+    by_period = rows.array(len(risk.group))
+    return Tally(by_step, by_period.sum(axis=1), by_period)
+
+
+def _count(risk: RiskSets, period_ends: np.ndarray, block: Block) -> Sums:
+    periods = len(period_ends)
+    cell = first_not_below(period_ends, block.time)
+    cell += block.row * periods
+    by_period = np.bincount(cell, minlength=len(block.players) * periods).astype(np.int32)
+    return (
+        risk.steps.add(risk.locate(block.player, block.time)),
+        PlayerSums({block.players.start: by_period.reshape(-1, periods)}),
+    )
+
+
+@dataclass(frozen=True)
+class _Point:
+    coefficients: np.ndarray
+    state: Weighted
+    log_likelihood: float
+    hazard: np.ndarray  # (players,)
+    expected: np.ndarray  # (players,)
+    score: np.ndarray
+    information: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Likelihood:
+    design: np.ndarray
+    included: np.ndarray
+    risk: RiskSets
+    by_player: np.ndarray
+    untied: np.ndarray  # (steps,) events that Breslow's formula covers
+    ties: Summable | None = None
+
+    def at(self, coefficients: np.ndarray) -> _Point:
+        design, steps, last_step = self.design, self.risk.steps, self.risk.last_step
+        predictor = np.where(self.included, design @ coefficients, -np.inf)
+        predictor -= predictor.max()
+        state = self._weigh(np.exp(predictor))
+        log_denominators = self.untied @ np.log(state.at_risk)
+        increments = self.untied / state.at_risk
+        spared = 0.0
+        outer = (state.average.T * self.untied) @ state.average
+        if self.ties is not None:
+            logs, tied, spared, products = self.ties.total(partial(efron.likelihood_sums, state))
+            log_denominators += logs
+            increments += tied
+            outer += products
+        hazard = steps.up_to(increments)[last_step] - spared
+        expected = state.weight * hazard
+        return _Point(
+            coefficients,
+            state,
+            self.by_player @ np.where(self.included, predictor, 0) - log_denominators,
+            hazard,
+            expected,
+            score=(self.by_player - expected) @ design,
+            information=(design.T * expected) @ design - outer,
+        )
+
+    def _weigh(self, weight: np.ndarray) -> Weighted:
+        steps, players = self.risk.steps, len(weight)
+        leaving = sparse.csc_array(
+            (weight, self.risk.last_step, np.arange(players + 1)), shape=(len(steps), players)
+        )
+        at_risk = self.risk.total(weight)
+        at_risk[at_risk == 0] = 1  # only excluded players are left, so the step has no events
+        average = steps.onwards(leaving @ self.design)
+        average /= at_risk[:, None]
+        return Weighted(self.design, weight, at_risk, average)
+
+    def residuals(self, events: Events, point: _Point) -> np.ndarray:
+        """Each player's integral of (x - average x) over (dN - expected dN); (players, terms)."""
+        state = point.state
+        (sums,) = events.total(partial(_average_at_events, self.risk, state.average))
+        residuals = self.design * (self.by_player - point.expected)[:, None]
+        residuals -= sums.array(len(residuals))
+        drift = state.average * (self.untied / state.at_risk)[:, None]
+        if self.ties is not None:
+            tied_drift, correction = self.ties.total(partial(efron.residual_sums, state))
+            drift += tied_drift
+            residuals -= correction
+        drift = self.risk.steps.up_to(drift)[self.risk.last_step]
+        drift *= state.weight[:, None]
+        residuals += drift
+        return residuals
+
+
+def _average_at_events(risk: RiskSets, average: np.ndarray, block: Block) -> Sums:
+    counts = sparse.coo_array(
+        (np.ones(len(block.time)), (block.row, risk.locate(block.player, block.time))),
+        shape=(len(block.players), len(average)),
+    )
+    sums = (counts @ average).reshape(len(block.players), -1)
+    return (PlayerSums({block.players.start: sums}),)
+
+
+def fit_cox(
+    events: Events,
+    risk: RiskSets,
+    counts: Tally,
+    design: np.ndarray,
+    included: np.ndarray,
+    ties: str,
+) -> CoxFit:
+    """Fit the rate ratios of the design's columns, which should be of order one.
+
+    Players who are not `included` have no events and get the weight zero, which is the limit of
+    the likelihood for a level without events.
+    """
+    likelihood = _Likelihood(design, included, risk, counts.by_player, counts.by_step)
+    start = likelihood.at(np.zeros(design.shape[1]))
+    _require_full_rank(start.information, np.einsum("ij,ij,i->j", design, design, start.expected))
+    best = _maximise(likelihood, start)
+    if ties == "breslow":
+        return _with_errors(likelihood, events, best)
+    with events.by_time(partial(Ties.of, risk)) as blocks:
+        (tied,) = blocks.total(lambda ties: (risk.steps.add(ties.step, ties.size),))
+        likelihood = replace(likelihood, untied=counts.by_step - tied, ties=blocks)
+        return _with_errors(
+            likelihood, events, _maximise(likelihood, likelihood.at(best.coefficients))
+        )
+
+
+def _require_full_rank(information: np.ndarray, scale: np.ndarray) -> None:
+    """Name the first column that those before it and the strata explain, and those columns."""
+    left = information.copy()
+    for term in range(len(left)):
+        if left[term, term] <= _SINGULAR * scale[term]:
+            loadings = np.linalg.solve(information[:term, :term], information[:term, term])
+            raise Unidentified([*np.flatnonzero(np.abs(loadings) > 1e-6), term], collinear=True)
+        left -= np.outer(left[term], left[term]) / left[term, term]
+
+
+def _maximise(likelihood: _Likelihood, point: _Point) -> _Point:
+    if not len(point.coefficients):
+        return point
+    whiten = np.linalg.inv(np.linalg.cholesky(point.information))
+    for _ in range(_MAX_ITERATIONS):
+        step = np.linalg.solve(point.information, point.score)
+        size = np.abs(step).max()
+        if size < 1e-10 or (size < 1e-6 and step @ point.score < 1e-16):
+            return point
+        step *= min(1, 3 / size)
+        floor = point.log_likelihood - 1e-10 * (1 + abs(point.log_likelihood))
+        with np.errstate(all="ignore"):  # a step that overflows is halved like any bad step
+            while not _improves(trial := likelihood.at(point.coefficients + step), floor):
+                step /= 2
+        point = trial
+        if np.linalg.eigvalsh(whiten @ point.information @ whiten.T)[0] < _SINGULAR:
+            break  # the likelihood has gone flat on its way to infinity
+    running = np.abs(step) > 0.1 * np.abs(step).max()
+    raise Unidentified(list(np.flatnonzero(running)), collinear=False)
+
+
+def _improves(trial: _Point, floor: float) -> bool:
+    return trial.log_likelihood >= floor and bool(np.isfinite(trial.information).all())
+
+
+def _with_errors(likelihood: _Likelihood, events: Events, point: _Point) -> CoxFit:
+    naive = robust = np.linalg.inv(point.information)
+    if len(naive):
+        residuals = likelihood.residuals(events, point)
+        robust = naive @ (residuals.T @ residuals) @ naive
+    return CoxFit(point.coefficients, robust, naive, float(point.log_likelihood), point.hazard)

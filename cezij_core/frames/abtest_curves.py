@@ -1,0 +1,166 @@
+"""Tables of mean functions, rates and timelines, by group of players."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+
+from cezij_core.abtest.blocks import Block, Sums
+from cezij_core.abtest.means import grid_of, mean_curves
+from cezij_core.abtest.steps import RiskSets, Steps
+from cezij_core.errors import CezijError
+from cezij_core.frames.abtest_events import REFUNDS, Sample
+from cezij_core.frames.abtest_players import combine
+
+MAX_POINTS = 20_000_000
+_ROUND_DAYS = (1, 2, 7, 14, 28)
+_TIMELINE_PLAYERS = 25
+_TIMELINE_RESOLUTION = 400
+
+
+class Groups:
+    """The players split by some columns, and the curves of each part."""
+
+    def __init__(self, sample: Sample, columns: Mapping[str, tuple[np.ndarray, list[Any]]]) -> None:
+        """`columns` has each column's codes by player, and its levels."""
+        self.sample, self.followup = sample, sample.cohort.roster.followup
+        group = combine((codes for codes, _ in columns.values()), len(self.followup))
+        member = np.unique(group, return_index=True)[1]
+        self.keys = pd.DataFrame(
+            {
+                name: pd.Series(levels).to_numpy()[codes[member]]
+                for name, (codes, levels) in columns.items()
+            },
+            index=range(len(member)),
+        )
+        self.risk = RiskSets.of(group, self.followup)
+
+    def round_step(self) -> float:
+        """The width of period that gives a readable rate curve."""
+        longest = self.followup.max()
+        if longest <= 3:
+            return 1 / 24
+        return next((days for days in _ROUND_DAYS if longest <= 100 * days), longest // 100)
+
+    def every(self, days: float) -> np.ndarray:
+        if not 0 < days < np.inf:
+            raise CezijError(f"`every` must be a number of days above 0, not {days}.")
+        points = self.followup.max() / days
+        self._require_few(points)
+        return np.round(np.arange(1, int(points) + 2) * days, 10)
+
+    def grid(self, times: np.ndarray) -> Steps:
+        self._require_few(len(times))
+        groups = len(self.keys)
+        return grid_of(self.risk, np.repeat(np.arange(groups), len(times)), np.tile(times, groups))
+
+    def _require_few(self, points: float) -> None:
+        if points * len(self.keys) > MAX_POINTS:
+            raise CezijError(
+                f"{len(self.keys):,} groups at {points:,.0f} times is past the limit of "
+                f"{MAX_POINTS:,} points. Use fewer groups or a larger `every`."
+            )
+
+    def event_grid(self) -> Steps:
+        """Every time at which a group has an event."""
+        (blocks,) = self.sample.events.total(lambda block: ([block],))
+        block = Block.join(blocks)
+        return grid_of(self.risk, self.risk.group[block.player], block.time)
+
+    def curves(self, grid: Steps, amounts: list[bool], alpha: float) -> list[pd.DataFrame]:
+        """For counts or amounts: the mean, and the rate per day since the point before."""
+        time, tables = grid.time, []
+        width = time - grid.previous(time)
+        width[width == 0] = np.nan
+        keys = self.keys.iloc[grid.group].reset_index(drop=True)
+        for weighted, curve in zip(
+            amounts, mean_curves(self.sample.events, self.risk, grid, amounts), strict=True
+        ):
+            signed = weighted and REFUNDS in self.sample.account
+            rate, rate_error = curve.gain / width, curve.gain_error / width
+            low, high = _band(curve.mean, curve.mean_error, alpha, signed)
+            rate_low, rate_high = _band(rate, rate_error, alpha, signed)
+            values = pd.DataFrame(
+                dict(
+                    time=time,
+                    mean=curve.mean,
+                    std_error=curve.mean_error,
+                    ci_low=low,
+                    ci_high=high,
+                    at_risk=curve.at_risk,
+                    rate=rate,
+                    rate_std_error=rate_error,
+                    rate_low=rate_low,
+                    rate_high=rate_high,
+                )
+            )
+            if clash := set(keys) & set(values):
+                raise CezijError(
+                    f"Rename the column {clash.pop()!r}: the result has one of that name."
+                )
+            tables.append(pd.concat([keys, values], axis=1))
+        return tables
+
+    def timelines(self) -> pd.DataFrame:
+        """The events of a few players per group, picked by a hash of their id."""
+        ids = self.sample.cohort.roster.ids[: len(self.followup)]
+        luck = pd.Series(pd.util.hash_array(ids.astype(str).to_numpy(object))).sort_values()
+        picked = luck.groupby(self.risk.group[luck.index]).head(_TIMELINE_PLAYERS).index.to_numpy()
+        picked = picked[np.lexsort((-self.followup[picked], self.risk.group[picked]))]
+        line = np.full(len(self.followup), -1, np.int32)
+        line[picked] = np.arange(len(picked))
+        tick = self.followup.max() / _TIMELINE_RESOLUTION or 1.0
+        (marks,) = self.sample.events.total(partial(_marks, line, tick))
+        lines = pd.DataFrame({"group": self.risk.group[picked], "followup": self.followup[picked]})
+        events = pd.concat(marks).sort_values(["line", "time"])
+        return lines.reset_index(names="line").merge(events, on="line", how="left")
+
+    def installs(self) -> pd.DataFrame:
+        """Players by group and by how many days before the end of the data they installed."""
+        step = max(self.round_step(), 1)
+        days = self.sample.cohort.roster.observed // step * step
+        players = pd.DataFrame({"group": self.risk.group, "days_before_end": days})
+        return players.value_counts(sort=False).reset_index(name="players")
+
+
+def _marks(line: np.ndarray, tick: float, block: Block) -> Sums:
+    """Events that are too close to draw apart become one."""
+    shown = line[block.player] >= 0
+    marks = pd.DataFrame({"line": line[block.player[shown]], "time": block.time[shown]})
+    return (
+        [
+            marks.groupby(["line", marks["time"] // tick], as_index=True)
+            .max()
+            .droplevel(1)
+            .reset_index()
+        ],
+    )
+
+
+def _band(
+    value: np.ndarray, error: np.ndarray, alpha: float, signed: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pointwise limits: on the log scale, which suits skewed totals, unless they can be negative."""
+    margin = -ndtri(alpha / 2) * error
+    if signed:
+        return value - margin, value + margin
+    factor = np.exp(np.divide(margin, value, out=np.zeros(len(value)), where=value > 0))
+    return value / factor, value * factor
+
+
+def compare_means(curves: pd.DataFrame, baseline: str, day: float, alpha: float) -> pd.DataFrame:
+    """Each group's mean by one day, and its difference from the baseline's. Nothing is adjusted."""
+    table = curves.loc[curves["time"] == day, ["measure", "group", "time", "mean", "std_error"]]
+    base = table[table["group"] == baseline].set_index("measure").loc[table["measure"]]
+    difference = (table["mean"] - base["mean"].to_numpy()).where(table["group"] != baseline)
+    error = np.hypot(table["std_error"], base["std_error"].to_numpy())
+    margin = -ndtri(alpha / 2) * error
+    return table.assign(
+        difference=difference,
+        ci_low=difference - margin,
+        ci_high=difference + margin,
+        p_value=2 * ndtr(-difference.abs() / error),
+    ).reset_index(drop=True)

@@ -1,0 +1,74 @@
+"""From a frame of events to a block of arrays, with an account of the rows left out."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from cezij_core.abtest.blocks import Block, Events
+from cezij_core.frames.abtest_players import Cohort, Roster, as_numbers, label
+
+USED = "used"
+REFUNDS = "used, with a negative amount"
+NO_AMOUNT = "used, with a missing amount that counts as 0"
+UNKNOWN = "of unknown players"
+OF_OTHERS = "of players who are left out"
+AFTER_MAX_DAYS = "after max_days"
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The players of a test or curve, and their events on whichever engine holds them."""
+
+    cohort: Cohort
+    events: Events
+    account: Counter[str]  # rows of events, by what became of them
+    amount: str | None  # the name of the amounts, if there are any
+
+
+def read_events(
+    events: pd.DataFrame, roster: Roster, amount: str | None
+) -> tuple[Block, Counter[str]]:
+    player, time = _positions(events["player_id"], roster.ids), as_numbers(events["time"]) + 0.0
+    players = len(roster.followup)
+    # Players who are left out, and at -1 the unknown, get a limit that no time is within.
+    limit = np.concatenate([roster.followup, np.full(len(roster.ids) - players + 1, np.nan)])
+    used = (time >= 0) & (time <= limit[player])
+    account = Counter({USED: int(used.sum())})
+    values = None if amount is None else as_numbers(events[amount])
+    block = Block(range(players), player, time, values)
+    if not used.all():
+        account += _reasons(player[~used], time[~used], roster)
+        block = block.take(used, block.players)
+    if block.amount is not None:
+        known = np.isfinite(block.amount)
+        block = Block(block.players, block.player, block.time, np.where(known, block.amount, 0))
+        account[NO_AMOUNT] = int((~known).sum())
+        account[REFUNDS] = int((block.amount < 0).sum())  # type: ignore[operator]
+    return block, +account
+
+
+def _positions(ids: pd.Series, known: pd.Index) -> np.ndarray:
+    """Each id's place among the known, or -1. The number 7 and the text "7" are one player."""
+    if ids.dtype == known.dtype and types.is_numeric_dtype(known):
+        return known.get_indexer(ids)
+    codes, distinct = pd.factorize(ids)
+    if not types.infer_dtype(distinct) == known.inferred_type == "string":
+        distinct, known = distinct.astype(object).map(label), known.map(label)
+    return np.append(known.get_indexer(distinct), -1)[codes]
+
+
+def _reasons(player: np.ndarray, time: np.ndarray, roster: Roster) -> Counter[str]:
+    analysed = len(roster.followup)
+    tests = {
+        UNKNOWN: player < 0,
+        OF_OTHERS: player >= analysed,
+        "without a time": ~np.isfinite(time),
+        "before the player's install": time < 0,
+        "after the player's follow-up": time > roster.observed[player.clip(0, analysed - 1)],
+        AFTER_MAX_DAYS: np.ones(len(time), bool),
+    }
+    first = np.argmax(list(tests.values()), axis=0)
+    return Counter(dict(zip(tests, np.bincount(first, minlength=len(tests)).tolist(), strict=True)))

@@ -1,0 +1,199 @@
+"""From a frame of players to the cohort that a test analyses, with an account of the rest."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from cezij_core.errors import CezijError
+
+Where = str | Mapping[str, Any] | None
+MISSING = "(missing)"
+FILTERED = "outside the cohort's filter"
+SEVERAL_ARMS = "in several arms"
+REPEATED = "repeating a player, whose row with the longest follow-up is used"
+
+
+@dataclass(frozen=True)
+class Roster:
+    """What is needed to place an event. Players who are left out follow those who are analysed."""
+
+    ids: pd.Index
+    observed: np.ndarray  # (analysed players,) days of data
+    followup: np.ndarray  # (analysed players,) days analysed
+
+
+@dataclass(frozen=True)
+class Cohort:
+    table: pd.DataFrame  # the analysed players' other columns
+    roster: Roster
+    left_out: Counter[str]  # rows, by reason
+
+
+def require_columns(present: Iterable[Any], needed: Iterable[str], frame: str) -> None:
+    names = list(present)
+    for name in needed:
+        if name not in names:
+            listed = ", ".join(map(str, names))
+            raise CezijError(f"The {frame} have no column {name!r}. Their columns are: {listed}.")
+        if names.count(name) > 1:
+            raise CezijError(f"The {frame} have two columns named {name!r}. Drop one.")
+
+
+def as_numbers(column: pd.Series) -> np.ndarray:
+    """Floats, with NaN where a value is missing. Durations become days."""
+    if types.is_timedelta64_dtype(column):
+        column = column / pd.Timedelta(days=1)
+    if types.is_datetime64_any_dtype(column):
+        raise CezijError(
+            f"{column.name!r} holds dates, but must be a number. `time` and `followup` are days "
+            "since the player's install: subtract the install time."
+        )
+    try:
+        return pd.to_numeric(column).to_numpy(float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise CezijError(f"{column.name!r} must hold numbers: {error}.") from None
+
+
+def label(value: Any) -> str:
+    """A level or id as text. Whole floats lose the `.0` that a missing value gave their column."""
+    whole = isinstance(value, float | np.floating) and float(value).is_integer()
+    return str(int(value) if whole else value)
+
+
+def find_level(value: Any, levels: Sequence[str], column: str) -> int:
+    """The position of a level that a user named, as text or as the number that YAML makes of it."""
+    if label(value) in levels:
+        return levels.index(label(value))
+    if isinstance(value, bool):
+        same = np.flatnonzero([level.lower() == str(value).lower() for level in levels])
+    elif isinstance(value, int | float):
+        same = np.flatnonzero(pd.to_numeric(pd.Series(levels), errors="coerce") == value)
+    else:
+        same = np.array([])
+    if len(same) == 1:
+        return int(same[0])
+    listed = ", ".join(map(repr, levels[:30])) + (", ..." if len(levels) > 30 else "")
+    raise CezijError(
+        f"No analysed player has {column} = {value!r}. Name one of its levels, in quotes: {listed}."
+    )
+
+
+def levels_of(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
+    """Codes and sorted levels. A category keeps its own order; blanks form a last level."""
+    try:
+        codes, found = pd.factorize(column, sort=True)
+    except TypeError:
+        raise CezijError(f"{column.name!r} must hold text or numbers, one per player.") from None
+    named = {label(level): level for level in found if label(level).strip()}
+    if len(named) == len(found) and codes.min(initial=0) >= 0:
+        return codes, list(found)
+    position = {name: index for index, name in enumerate(named)}
+    codes = np.array([position.get(label(level), len(named)) for level in found] + [len(named)])[
+        codes
+    ]
+    return codes, [*named.values(), *([MISSING] if (codes == len(named)).any() else [])]
+
+
+def combine(codes: Iterable[np.ndarray], players: int) -> np.ndarray:
+    """Number the combinations of levels that occur, in order."""
+    cell = np.zeros(players, np.intp)
+    for code in codes:
+        cell = pd.factorize(cell * (code.max() + 1) + code, sort=True)[0]
+    return cell
+
+
+def matches(players: pd.DataFrame, where: Where) -> np.ndarray:
+    """Which rows pass a filter: levels by column, or an expression for `DataFrame.eval`."""
+    if isinstance(where, str):
+        try:
+            passed = players.eval(where, local_dict={}, global_dict={})
+        except Exception as error:
+            raise CezijError(
+                f"The filter {where!r} cannot be applied: {error}. On pandas frames, write it as "
+                "for DataFrame.query, or as a mapping such as {'country': ['US', 'GB']}."
+            ) from None
+        if not isinstance(passed, pd.Series) or not types.is_bool_dtype(passed):
+            raise CezijError(f"The filter {where!r} must be true or false for each player.")
+        return passed.to_numpy(bool, na_value=False)
+    keep = np.ones(len(players), bool)
+    require_columns(players.columns, where or {}, "players")
+    for name, wanted in (where or {}).items():
+        codes, levels = levels_of(players[name])
+        labels = [label(level) for level in levels]
+        values = wanted if types.is_list_like(wanted) else [wanted]
+        keep &= np.isin(codes, [find_level(value, labels, name) for value in values])
+    return keep
+
+
+def read_cohort(
+    players: pd.DataFrame,
+    wanted: np.ndarray,
+    columns: Sequence[str],
+    arm: str | None,
+    numbers: Sequence[str],
+    max_days: float | None,
+) -> Cohort:
+    """Keep one row for each `wanted` player who has a follow-up, one arm and every number."""
+    if max_days is not None and not max_days > 0:
+        raise CezijError(f"max_days must be above 0, not {max_days}.")
+    players = players.reset_index(drop=True)
+    ids, observed = players["player_id"], as_numbers(players["followup"]) + 0.0
+    player, distinct = pd.factorize(ids)
+    faults = {"without an id": player < 0}
+    usable = np.isfinite(observed) & (observed >= 0)
+    if arm is not None:
+        arms, levels = levels_of(players[arm])
+        assigned = arms != (len(levels) - 1 if MISSING in levels[-1:] else -1)
+    else:
+        arms, assigned = np.zeros(len(players), int), np.ones(len(players), bool)
+    repeated = several = np.zeros(len(players), bool)
+    if len(distinct) < len(players):
+        several = (
+            pd.Series(arms).where(assigned).groupby(player).transform("nunique").to_numpy() > 1
+        )
+        # The other columns break ties, so that the choice does not depend on the order of rows.
+        text = players[["player_id", *columns]].astype(str)
+        content = pd.util.hash_pandas_object(text, index=False)
+        order = np.lexsort((content, ~wanted, -np.where(usable, observed, -1), ~assigned))
+        repeated = pd.Series(player[order], index=order).duplicated().sort_index().to_numpy()
+    faults |= {
+        REPEATED: repeated,
+        FILTERED: ~wanted,
+        SEVERAL_ARMS: several,
+        f"without a value of {arm}": ~assigned,
+        "without a follow-up of 0 days or more": ~usable,
+    }
+    for name in numbers:
+        if is_number(players[name]):
+            faults[f"without a value of {name}"] = ~np.isfinite(as_numbers(players[name]))
+
+    keep, left_out = np.ones(len(players), bool), Counter[str]()
+    for reason, rows in faults.items():
+        left_out[reason] = int((keep & rows).sum())
+        keep &= ~rows
+    if not keep.any():
+        reasons = "; ".join(f"{rows:,} {reason}" for reason, rows in (+left_out).items())
+        raise CezijError(f"No player is left to analyse ({reasons or 'the players have no rows'}).")
+    others = ~keep & ~repeated & (player >= 0)
+    index = pd.Index(distinct[np.concatenate([player[keep], player[others]])].to_numpy())
+    followup = observed[keep].clip(max=max_days)
+    table = players.drop(
+        columns=[name for name in ("player_id", "followup") if name not in columns]
+    )
+    return Cohort(table[keep], Roster(index, observed[keep], followup), +left_out)
+
+
+def is_number(column: pd.Series) -> bool:
+    if column.dtype == object:  # Spark's decimals, and numbers beside None
+        return types.infer_dtype(column) in (
+            "decimal",
+            "floating",
+            "integer",
+            "mixed-integer-float",
+        )
+    return types.is_numeric_dtype(column) and not types.is_bool_dtype(column)
