@@ -11,7 +11,6 @@ from cezij_core.config.base import Location, Section
 DateOrder = Literal["day_first", "month_first"]
 DecimalMark = Literal[".", ","]
 DurationUnit = Literal["milliseconds", "seconds", "minutes", "hours"]
-Format = Literal["csv", "jsonl", "parquet", "delta"]
 
 
 def _listed(given: Any) -> Any:
@@ -25,7 +24,6 @@ class PanelConfig(Section):
     """A file, folder or glob that holds one table."""
 
     path: Location
-    format: Format | None = None  # default: from the files' names
     decimal: DecimalMark | None = None  # default: from the values
     date_order: DateOrder | None = None  # default: from the values
 
@@ -33,7 +31,6 @@ class PanelConfig(Section):
 class Source(PanelConfig):
     """One of the raw logs."""
 
-    encoding: str = "UTF-8"
     where: str | None = None  # a Spark SQL condition on the rows to use
 
 

@@ -1,0 +1,1 @@
+"""Reads raw logs, and accounts for every row."""

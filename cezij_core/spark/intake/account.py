@@ -1,0 +1,131 @@
+"""The account of every row: read, kept, set aside and why. Stops a run that lost too much."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from cezij_core.config.logs import LogsConfig
+from cezij_core.errors import CezijError
+from cezij_core.spark.intake.cleaning import PLAYERS, PROMOTIONS, SESSIONS
+from cezij_core.spark.intake.rules import (
+    IMPOSSIBLE_LENGTHS,
+    ROUTINE,
+    UNKNOWN_LENGTHS,
+    UNREADABLE,
+    Flaw,
+    Reason,
+)
+
+_FEW = 10  # so few bad rows stop a run only if they are most of the file
+_TIMES = "Times may be ISO 8601, dates such as 31/01/2026 14:30 or 31 Jan 2026, or Unix time."
+_NUMBERS = "Numbers may have separators, but no unit, currency or word."
+_REMEDIES: dict[str, str] = {
+    Reason.MALFORMED: "A row has more cells than the header, as when decimal commas are not "
+    "quoted, or a line is not valid JSON.",
+    Reason.NO_PLAYER: "Check `player`.",
+    Reason.NO_TIME: "Check the columns that the config names.",
+    Reason.BAD_TIME: _TIMES,
+    Reason.NO_AMOUNT: "Check `amount`, or leave out rows without one through `where`.",
+    Reason.BAD_AMOUNT: _NUMBERS,
+    Reason.UNKNOWN_PLAYER: "Its ids must be spelled as in the sessions; 007 is not 7.",
+    Reason.STRAY: "If the dates are right, set `logs.first_day` and `logs.last_day`.",
+    Flaw.BAD_LENGTH: f"{_TIMES} {_NUMBERS}",
+    Flaw.BAD_INSTALL: _TIMES,
+}
+
+
+@dataclass
+class Account:
+    """One source's rows. `read` equals `kept` plus all of `rejected`; `flaws` are of kept rows."""
+
+    read: int = 0
+    kept: int = 0
+    rejected: Counter[str] = field(default_factory=Counter)
+    flaws: Counter[str] = field(default_factory=Counter)
+    first_date: int | None = None
+    last_date: int | None = None
+
+    def describe(self) -> str:
+        text = f"{self.read:,} rows read, {self.kept:,} kept"
+        if self.rejected:
+            text += f", {self.rejected.total():,} set aside ({_listed(self.rejected)})"
+        return text + (f". Among those kept: {_listed(self.flaws)}" if self.flaws else "")
+
+
+def count_rows(rows: DataFrame, config: LogsConfig) -> dict[str, Account]:
+    accounts = {name: Account() for name in config.sources}
+    groups = rows.groupBy("source", "reason", "flaws").agg(
+        F.count("*"), F.min("date"), F.max("date")
+    )
+    for source, reason, flaws, count, first, last in groups.collect():
+        account = accounts[source]
+        account.read += count
+        if reason:
+            account.rejected[reason] += count
+            continue
+        account.kept += count
+        account.flaws.update(dict.fromkeys(filter(None, flaws.split("\n")), count))
+        if first is not None:
+            account.first_date = min(first, account.first_date or first)
+            account.last_date = max(last, account.last_date or last)
+    return accounts
+
+
+def refuse_losses(rows: DataFrame, accounts: dict[str, Account], config: LogsConfig) -> None:
+    """Raise where going on would give a panel of something else than the user's game."""
+
+    def stop(name: str, count: int, among: int, what: str, marked: Column, remedy: str) -> None:
+        example = rows.filter((F.col("source") == name) & marked).select("file", "record").first()
+        shown = f" One of them, in {example.file}: {example.record[:300]}" if example else ""
+        raise CezijError(f"{name}: {count:,} of {among:,} rows {what}. {remedy}{shown}")
+
+    def much(count: int, among: int) -> bool:
+        return count > config.max_rejected * among and (count >= _FEW or 2 * count > among)
+
+    def flawed(flaw: str) -> Column:
+        return F.isnull("reason") & F.contains("flaws", F.lit(flaw))
+
+    for name, account in accounts.items():
+        faults = Counter({why: n for why, n in account.rejected.items() if why not in ROUTINE})
+        among = account.kept + faults.total()
+        # Each row of the promotions is a predictor, so none can be spared.
+        if much(faults.total(), among) or (faults and name == PROMOTIONS):
+            reason = _commonest(faults)
+            remedy = _REMEDIES.get(reason, "Correct or remove them.")
+            if name != PROMOTIONS:
+                remedy += " To go on without them, raise `logs.max_rejected`."
+            what = f"cannot be used ({_listed(faults)})"
+            stop(name, faults.total(), among, what, F.col("reason") == reason, remedy)
+        if not account.kept and account.rejected.keys() - {Reason.EMPTY}:
+            reason = _commonest(account.rejected)
+            what = f"were set aside ({_listed(account.rejected)})"
+            remedy = "Check its settings, or remove it from the config."
+            stop(name, account.read, account.read, what, F.col("reason") == reason, remedy)
+        for flaw, count in account.flaws.items():
+            if flaw.endswith(UNREADABLE) and much(count, account.kept):
+                remedy = _REMEDIES.get(flaw, _NUMBERS)
+                stop(name, count, account.kept, f"have a fault: {flaw}", flawed(flaw), remedy)
+
+    kept, flaws = accounts[SESSIONS].kept, accounts[SESSIONS].flaws
+    if not kept:
+        raise CezijError(f"{config.sessions.path} has a header and no rows.")
+    lengths = Counter({str(flaw): flaws[flaw] for flaw in (*UNKNOWN_LENGTHS, *IMPOSSIBLE_LENGTHS)})
+    if lengths.total() == kept or 2 * sum(flaws[flaw] for flaw in IMPOSSIBLE_LENGTHS) > kept:
+        what = f"have no usable length ({_listed(+lengths)})"
+        remedy = "Check `end`, or `duration` and its unit. Without them, sessions are counted."
+        stop(SESSIONS, lengths.total(), kept, what, flawed(_commonest(lengths)), remedy)
+    if flaws[Flaw.UNLISTED] == kept:
+        what = f"are of players whom the {PLAYERS} file does not list"
+        remedy = _REMEDIES[Reason.UNKNOWN_PLAYER].replace("Its", "That file's")
+        stop(SESSIONS, kept, kept, what, flawed(Flaw.UNLISTED), remedy)
+
+
+def _commonest(counts: Counter[str]) -> str:
+    return min(counts, key=lambda text: (-counts[text], text))
+
+
+def _listed(counts: Counter[str]) -> str:
+    ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+    return "; ".join(f"{text}: {count:,}" for text, count in ranked)

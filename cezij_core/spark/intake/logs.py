@@ -1,0 +1,115 @@
+"""From the config's raw files to clean rows, with the account of every row."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from cezij_core.config.logs import LogsConfig
+from cezij_core.errors import CezijError
+from cezij_core.frames.calendar import Promotion
+from cezij_core.spark.intake import cleaning
+from cezij_core.spark.intake.account import Account, count_rows, refuse_losses
+from cezij_core.spark.intake.coverage import Coverage, find_coverage
+from cezij_core.spark.intake.fields import Fields
+from cezij_core.spark.intake.files import unreadable_files
+from cezij_core.spark.intake.parsing import parse
+from cezij_core.spark.intake.reading import Table, open_table
+from cezij_core.spark.intake.spelling import Hint, Spelling
+
+
+@dataclass(frozen=True)
+class Logs:
+    """`rows` holds every row of every source, with each player's rows in one partition."""
+
+    config: LogsConfig
+    rows: DataFrame
+    coverage: Coverage
+    accounts: dict[str, Account]
+
+    @property
+    def kept(self) -> DataFrame:
+        """The usable rows of players: sessions, engagement and the players file."""
+        return self.rows.filter(F.isnull("reason") & (F.col("source") != cleaning.PROMOTIONS))
+
+    @property
+    def rejects(self) -> DataFrame:
+        rejected = self.rows.filter(F.isnotnull("reason"))
+        return rejected.select("source", "reason", "player_id", "file", "record")
+
+    def promotions(self) -> tuple[Promotion, ...]:
+        if self.config.promotions is None:
+            return ()
+        rows = self.rows.filter(F.isnull("reason") & (F.col("source") == cleaning.PROMOTIONS))
+        return tuple(sorted(map(tuple, rows.select("player_id", "date", "last_date").collect())))
+
+
+@contextmanager
+def open_logs(spark: SparkSession, config: LogsConfig) -> Iterator[Logs]:
+    """Read, check and clean the logs. Their rows stay cached until the block ends."""
+    readers = {
+        name: Fields(source, config.timezone, Spelling(source.date_order, source.decimal))
+        for name, source in config.sources.items()
+    }
+    tables = {
+        name: open_table(spark, reader.source.path, list(reader.columns.values()))
+        for name, reader in readers.items()
+    }
+    rows = _compare(tables, readers)
+    try:
+        hours, hints = _take_census(rows, config)
+        settled = {
+            name: replace(
+                reader,
+                spelling=reader.spelling.settle(hints[name], ";" in tables[name].separators, name),
+            )
+            for name, reader in readers.items()
+        }
+        if settled != readers:  # The first reading had to guess, and guessed wrong.
+            rows.unpersist()
+            rows = _compare(tables, settled)
+            hours, hints = _take_census(rows, config)
+        coverage = find_coverage(hours, config) or Coverage(0, -1, ())
+        timed = [name for name in readers if Hint.CLOCK in hints[name]]
+        judged = cleaning.judge(rows, config, coverage, timed)
+        accounts = count_rows(judged, config)
+        refuse_losses(judged, accounts, config)
+        yield Logs(config, judged, coverage, accounts)
+    finally:
+        rows.unpersist()
+
+
+def _compare(tables: dict[str, Table], readers: dict[str, Fields]) -> DataFrame:
+    sources = []
+    for name, reader in readers.items():
+        rows = parse(name, tables[name], reader)
+        roles = [role for role in rows.columns if role.startswith("attribute")]
+        sources.append(rows.withColumnsRenamed({role: f"{name}_{role}" for role in roles}))
+    return cleaning.compare(sources).persist()
+
+
+def _take_census(rows: DataFrame, config: LogsConfig) -> tuple[pd.DataFrame, dict[str, Hint]]:
+    """The first job, which reads the files."""
+    try:
+        with unreadable_files(", ".join(source.path for source in config.sources.values())):
+            counts = cleaning.census(rows).collect()
+    except PySparkException as error:
+        filtered = [name for name, source in config.sources.items() if source.where]
+        if not (filtered and (found := re.search(r"\[CAST_INVALID_INPUT\][^.]*\..*", str(error)))):
+            raise
+        raise CezijError(
+            f"{' or '.join(filtered)}: `where` compares a column of text with a number or a date. "
+            f"Write try_cast(column as double) for it. Spark said: {found[0][:160]}"
+        ) from None
+    hints = dict.fromkeys(config.sources, Hint(0))
+    for row in counts:
+        hints[row.source] |= Hint(row.hints or 0)
+    hours = [(row.hour, row.players, row.arrivals) for row in counts if row.hour is not None]
+    columns = ["hour", "players", "arrivals"]
+    return pd.DataFrame(np.array(hours, np.int64).reshape(-1, 3), columns=columns), hints

@@ -1,0 +1,92 @@
+"""Applies a source's reader and its `where` to its table."""
+
+import re
+
+import pyarrow as pa
+from pyspark.errors import AnalysisException
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+from pyspark.sql.pandas.types import from_arrow_type
+
+from cezij_core.errors import CezijError
+from cezij_core.frames.calendar import plain_name
+from cezij_core.spark.intake.fields import Fields
+from cezij_core.spark.intake.header import locate_columns
+from cezij_core.spark.intake.reading import Table, quoted
+from cezij_core.spark.intake.rules import Reason
+
+
+def parse(name: str, table: Table, fields: Fields) -> DataFrame:
+    """Return `source`, `file`, `record`, `key` (equal for duplicates) and the reader's fields."""
+
+    def read(*batch: pa.Array) -> pa.Array:
+        return fields.read(batch)
+
+    kind = fields.type
+    cells = [
+        for_python(table.frame, f"_{place}", label=role.startswith(("player", "attribute", "id")))
+        for place, role in enumerate(fields.columns)
+    ]
+    frame = table.frame.withColumn("_read", F.arrow_udf(read, from_arrow_type(kind))(*cells))
+    chosen = F.lit(True)
+    if fields.source.where:
+        frame, chosen = _choose(frame, table, fields, name), F.col("_chosen")
+    reason = (
+        F.when(F.col("_record") == "{}", Reason.EMPTY.value)
+        .when(F.col("_malformed"), Reason.MALFORMED.value)
+        .when(~chosen, Reason.EXCLUDED.value)
+        .when(F.isnotnull("_read.reason"), F.col("_read.reason"))
+        .when(chosen.isNull(), Reason.EXCLUDED.value)
+    )
+    identity = F.coalesce("_read.id", "_record") if "id" in kind.names else F.col("_record")
+    return frame.select(
+        F.lit(name).alias("source"),
+        F.col("_file").alias("file"),
+        F.col("_record").alias("record"),
+        F.xxhash64(identity).alias("key"),
+        reason.alias("reason"),
+        *(f"_read.{field}" for field in kind.names if field not in ("reason", "id")),
+    )
+
+
+def for_python(frame: DataFrame, name: str, label: bool) -> Column:
+    """Hand over numbers and text alone, which no time zone and no float can change on the way."""
+    column, kind = quoted(name), frame.schema[name].dataType
+    if isinstance(kind, T.BinaryType):
+        return F.hex(column)
+    if label and isinstance(kind, T.DoubleType | T.FloatType):  # Spark would write 1.2345678E7.
+        whole = F.when(column % 1 == 0, column.try_cast("long").cast("string"))
+        return F.coalesce(whole, column.cast("string"))
+    if not label and isinstance(kind, T.TimestampType):
+        return F.unix_micros(column)
+    if not label and isinstance(kind, T.NumericType):
+        return column.cast("double")
+    return column.cast("string")
+
+
+def _choose(frame: DataFrame, table: Table, fields: Fields, name: str) -> DataFrame:
+    """Evaluate `where` on the values as they were read, with text compared in any case."""
+    assert fields.source.where is not None
+    values = {
+        column: F.collate(column, "UTF8_LCASE")
+        for column, kind in frame.dtypes
+        if kind == "string" and not column.startswith("_")
+    }
+    epoch = F.expr("timestamp_ntz'1970-01-01 00:00:00'")
+    names = list(table.columns)
+    for role, wanted in fields.columns.items():
+        column = table.columns[names[locate_columns(names, [wanted], name)[0]]]
+        if role == "time":
+            values[column] = F.timestamp_add("MICROSECOND", "_read.clock", epoch)
+        elif role == "amount" or role.startswith("counter"):
+            values[column] = F.col(f"_read.{role}")
+    where = re.sub(r"`([^`]+)`", lambda found: f"`{plain_name(found[1])}`", fields.source.where)
+    try:
+        return frame.withColumns(values).withColumn("_chosen", F.expr(f"({where}\n) and true"))
+    except AnalysisException as error:
+        raise CezijError(
+            f"{name}: `where` is not a condition on this file's columns "
+            f"({', '.join(table.columns.values())}). Put text in single quotes, as in "
+            f"kind = 'iap'. Spark said: {str(error).strip().splitlines()[0][:200]}"
+        ) from None

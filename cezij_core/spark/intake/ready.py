@@ -1,0 +1,83 @@
+"""Reads a ready-made panel where it is."""
+
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from cezij_core.config.logs import DecimalMark, PanelConfig
+from cezij_core.errors import CezijError
+from cezij_core.frames.rows import NOT_PREDICTORS, require_columns
+from cezij_core.spark.intake.numbers import read_numbers
+from cezij_core.spark.intake.parsing import for_python
+from cezij_core.spark.intake.reading import open_table, quoted
+from cezij_core.spark.intake.spelling import Hint, Mask, Spelling, hints_in
+from cezij_core.spark.intake.times import DAY, read_times
+
+_SAMPLE_ROWS = 20_000
+
+
+def read_panel(spark: SparkSession, config: PanelConfig) -> DataFrame:
+    """Return the user's columns, with ids as text, and `active` and `engagement` if they lack."""
+    table = open_table(spark, config.path)
+    names = {
+        plain: plain if plain in NOT_PREDICTORS else name for name, plain in table.columns.items()
+    }
+    require_columns(names.values())
+    frame = table.frame
+    if table.kind in ("Parquet", "Delta"):
+        cells = {plain: quoted(plain) for plain in names}
+    else:
+        misshapen = F.raise_error(F.concat(F.lit("CezijError: A malformed row: "), "_record"))
+        frame = frame.filter(
+            F.when(F.col("_malformed"), misshapen).otherwise(F.col("_record") != "{}")
+        )
+        sample = frame.select(*map(quoted, names)).limit(_SAMPLE_ROWS).toArrow()
+        cells = _typed(sample, config, ";" in table.separators)
+    cells["player_id"] = for_python(frame, "player_id", label=True)
+    if "active" not in cells:
+        cells["active"] = (cells["activity"] > 0).cast("int")
+    cells.setdefault("engagement", F.lit(0.0))
+    return frame.select([cell.alias(names.get(plain, plain)) for plain, cell in cells.items()])
+
+
+def _typed(sample: pa.Table, config: PanelConfig, semicolons: bool) -> dict[str, Column]:
+    """A column is numeric if most of its first values are. Any other value in it is an error."""
+    text = {name: sample[name].combine_chunks() for name in sample.column_names}
+    numbers = {name: read_numbers(text[name]) for name in text if name not in ("player_id", "date")}
+    numeric = [
+        name for name, read in numbers.items() if 2 * read.known.sum() >= (~read.missing).sum()
+    ]
+    hints = Hint(0)
+    for name in numeric:
+        hints |= hints_in(numbers[name])
+    if "date" in text:
+        hints |= hints_in(read_times(text["date"], "UTC"))
+    spelling = Spelling(config.date_order, config.decimal).settle(hints, semicolons, "panel")
+    decimal = spelling.decimal or ("," if Hint.COMMA in hints else ".")
+
+    def dates(column: pa.Array) -> pa.Array:
+        read = read_times(column, "UTC", spelling.date_order)
+        _refuse("date", column, ~read.known & ~read.missing)
+        return pa.array((read.values // DAY).astype("int32"), mask=~read.known).cast(pa.date32())
+
+    cells = {name: quoted(name) for name in text}
+    for name in numeric:
+        cells[name] = _numeric(name, decimal)
+    if "date" in cells:
+        cells["date"] = F.arrow_udf(dates, "date")("date")
+    return cells
+
+
+def _numeric(name: str, decimal: DecimalMark) -> Column:
+    def read(column: pa.Array) -> pa.Array:
+        numbers = read_numbers(column, decimal)
+        _refuse(name, column, ~numbers.known & ~numbers.missing)
+        return pa.array(numbers.values, mask=~numbers.known)
+
+    return F.arrow_udf(read, "double")(quoted(name))
+
+
+def _refuse(name: str, column: pa.Array, unreadable: Mask) -> None:
+    if unreadable.any():
+        value = column[int(unreadable.argmax())]
+        raise CezijError(f"The panel's column '{name}' holds '{value}', which cannot be read.")
