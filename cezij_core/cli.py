@@ -13,6 +13,7 @@ import typer
 
 from cezij_core import progress
 from cezij_core.errors import CezijError
+from cezij_core.redaction import redact
 
 app = typer.Typer(
     help="Who will play, pay and leave: joint models and A/B tests for freemium games.",
@@ -133,7 +134,7 @@ def main(arguments: list[str] | None = None) -> None:
 def _cause(error: Exception) -> str:
     if isinstance(error, CezijError):
         return str(error)
-    said = re.split(r"\n(?:\s+at |JVM stacktrace)", str(error))[0].strip()
+    said = re.split(r"\n(?:\s+at |JVM stacktrace)", redact(str(error)))[0].strip()
     if from_task := re.search(r"errors\.CezijError: (.*)", said):
         return from_task[1]
     if missing := re.search(r"No module named '(\w+)|Cannot run program \"([^\"]+)", said):

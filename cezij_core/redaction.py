@@ -4,9 +4,8 @@ import re
 from typing import Any
 
 _SECRET_NAME = r"secret|passw|pwd|token|credential|signature|\bsig\b|\bsas\b|(?:\b|_|api|access)key"
-_USER = re.compile(
-    r"(?<=://)[^/\s:@]*:(?!\d+/)[^\s]*@|(?<=http://)[^/\s@]+@|(?<=https://)[^/\s@]+@"
-)
+# `name:password@`, where a password may hold slashes, but not `host:port/path@`; or `token@`.
+_USER = re.compile(r"(?<=://)[^/\s:@]*:(?!\d{4,5}/)\S*@|(?:(?<=http://)|(?<=https://))[^/\s@]+@")
 _QUERY_VALUE = re.compile(r"([?&;]([\w.-]+)=)[^&;\s'\"]+")
 
 

@@ -1,4 +1,5 @@
 import os
+import uuid
 from pathlib import Path
 
 import pytest
@@ -20,3 +21,18 @@ def data_folder():
     if not os.environ.get("CEZIJ_DATA"):
         pytest.skip("CEZIJ_DATA does not name a folder of real logs")
     return Path(os.environ["CEZIJ_DATA"]).resolve()
+
+
+@pytest.fixture
+def remote_folder(spark, tmp_path):
+    """`tmp_path` under a URI that only Hadoop's client can open."""
+    name = uuid.uuid4().hex
+    spark.conf.set(f"fs.viewfs.mounttable.{name}.link./shared", tmp_path.as_uri())
+    return f"viewfs://{name}/shared"
+
+
+@pytest.fixture(autouse=True)
+def _own_tracking_store(monkeypatch):
+    """Tests never write to the tracking server of whoever runs them."""
+    for variable in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME"):
+        monkeypatch.delenv(variable, raising=False)

@@ -35,7 +35,7 @@ class Config(Section):
     forecast: ForecastConfig = ForecastConfig()
     segments: SegmentsConfig = SegmentsConfig()
     mlflow: MlflowConfig = MlflowConfig()
-    spark: dict[str, str] = {}
+    spark: dict[str, str] = Field(default_factory=dict)
 
     @field_validator("spark")
     @classmethod
@@ -51,6 +51,14 @@ class Config(Section):
         names = [test.name.casefold() for test in self.abtests]
         if len(set(names)) < len(names):
             raise ValueError("each of `abtests` needs its own name.")
+        for test in self.abtests:
+            assert self.logs is not None
+            known = ["sessions", *(source.name for source in self.logs.engagement)]
+            if test.events not in known:
+                raise ValueError(
+                    f"the test '{test.name}' counts '{test.events}', which the logs do not have. "
+                    f"Its `events` can be: {', '.join(known)}."
+                )
         for location in self.inputs.values():
             if f"{location}/".startswith(f"{self.output}/tables/"):
                 raise ValueError(f"a run would replace its own input {location}. Change `output`.")

@@ -19,6 +19,15 @@ from cezij_core.storage.files import cache_folder
 _NOT_NEEDED = ("org.*", "com.*", "io.unitycatalog", "jakarta.*", "javax.*", "commons-*")
 
 
+def require_java() -> None:
+    home = os.environ.get("JAVA_HOME")
+    if shutil.which(os.path.join(home, "bin", "java") if home else "java") is None:
+        raise CezijError(
+            "Spark needs Java 17 or later, and none was found on PATH or in JAVA_HOME. Install it "
+            "with `sudo apt install default-jre-headless` or `brew install openjdk@17`."
+        )
+
+
 def delta_coordinate() -> str:
     """The Maven coordinate of the Delta build that matches the installed Spark."""
     major, minor = pyspark.__version__.split(".")[:2]
@@ -39,6 +48,7 @@ def delta_jars() -> list[Path]:
 
 def _fetch(folder: Path) -> None:
     """Let spark-submit resolve them, so that the user's repositories and proxies apply."""
+    require_java()
     progress.say("Fetching Delta's JARs (13 MB, once)")
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:

@@ -3,21 +3,19 @@
 import logging
 import os
 import re
-import shutil
 import sys
 import tempfile
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from py4j.protocol import Py4JJavaError
 from pyspark import SparkConf, SparkContext
-from pyspark.errors import PySparkRuntimeError
-from pyspark.find_spark_home import _find_spark_home
+from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from cezij_core.errors import CezijError
-from cezij_core.spark.jars import delta_coordinate, delta_jars
+from cezij_core.spark.jars import delta_coordinate
+from cezij_core.spark.jvm import launch_jvm, logging_is_set_up
 
 _EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
 _LONGEST_SOCKET_FOLDER = 55  # A socket's whole path must stay near 100 bytes.
@@ -53,7 +51,7 @@ def start_spark(settings: Mapping[str, str] | None = None) -> SparkSession:
     if "PYSPARK_GATEWAY_PORT" in os.environ:
         SparkContext._ensure_initialized()
     else:
-        _launch_jvm(settings)
+        launch_jvm(settings)
     conf = SparkConf()
     for key, value in settings.items():
         conf.setIfMissing(key, value)
@@ -64,10 +62,19 @@ def start_spark(settings: Mapping[str, str] | None = None) -> SparkSession:
     conf.set("spark.sql.extensions", ",".join(dict.fromkeys([*extensions, _EXTENSION])))
     _require_delta()
     _choose_python(conf, local)
+    if not logging_is_set_up(dict(conf.getAll())):
+        _silence_jvm()
     # PySpark logs each failed query in full, even one that is caught and explained.
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
         logging.getLogger(name).disabled = True
-    return SparkSession.builder.config(conf=conf).getOrCreate()
+    try:
+        return SparkSession.builder.config(conf=conf).getOrCreate()
+    except (Py4JJavaError, PySparkException) as error:
+        cause = error.java_exception.getMessage() if isinstance(error, Py4JJavaError) else error
+        raise CezijError(
+            f"Spark did not start on the master {conf.get('spark.master')}. Check that it is up, "
+            f"and the Spark settings. It said: {str(cause).splitlines()[0]}"
+        ) from None
 
 
 def activate(spark: SparkSession) -> SparkSession:
@@ -93,64 +100,15 @@ def _choose_python(conf: SparkConf, local: bool) -> None:
         os.environ["PYSPARK_PYTHON"] = named
     elif local or not (conf.get("spark.master") or "").startswith(("yarn", "k8s")):
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    if local and os.environ["PYSPARK_PYTHON"] == sys.executable and os.path.isfile(__file__):
+        conf.setIfMissing("spark.python.daemon.module", "cezij_core.spark.daemon")
 
 
-def _launch_jvm(settings: dict[str, str]) -> None:
-    """Pass the settings that cannot change once the JVM is up."""
-    require_java()
-    os.environ.setdefault("SPARK_HOME", _find_spark_home())
-    users = {**_spark_defaults(), **settings}
-    jars = [str(jar) for jar in delta_jars()]
-    options = ["-XX:+UseParallelGC", "-XX:-UsePerfData"]
-    if not (_conf_folder() / "log4j2.properties").exists() and "spark.log.level" not in users:
-        options.append(
-            f"-Dlog4j2.configurationFile={Path(__file__).with_name('log4j2.properties').as_uri()}"
-        )
-    launch = {
-        "spark.driver.memory": _driver_memory(),
-        "spark.ui.showConsoleProgress": "false",
-        **users,
-    }
-    for key, ours, separator in (
-        ("spark.jars", [Path(jar).as_uri() for jar in jars], ","),
-        ("spark.driver.extraJavaOptions", options, " "),
-    ):
-        launch[key] = separator.join([*ours, *filter(None, [users.get(key)])])
-    try:
-        SparkContext._ensure_initialized(
-            conf=SparkConf(loadDefaults=False).setAll([*launch.items()])
-        )
-    except PySparkRuntimeError as error:
-        raise CezijError(
-            "Spark did not start. Check that Java is version 17 or 21, and the Spark settings."
-        ) from error
-
-
-def require_java() -> None:
-    home = os.environ.get("JAVA_HOME")
-    if shutil.which(os.path.join(home, "bin", "java") if home else "java") is None:
-        raise CezijError(
-            "Spark needs Java 17 or 21, and none was found on PATH or in JAVA_HOME. Install it "
-            "with `sudo apt install openjdk-17-jre-headless` or `brew install openjdk@17`."
-        )
-
-
-def _conf_folder() -> Path:
-    return Path(os.environ.get("SPARK_CONF_DIR") or Path(_find_spark_home(), "conf"))
-
-
-def _spark_defaults() -> dict[str, str]:
-    file = _conf_folder() / "spark-defaults.conf"
-    text = file.read_text() if file.exists() else ""
-    return dict(re.findall(r"^[ \t]*(spark\.[^\s=]+)[ \t=]+(.*?)\s*$", text, re.MULTILINE))
-
-
-def _driver_memory() -> str:
-    """A quarter of the machine, from 1 to 8 GB. The JVM takes it only as needed."""
-    if given := os.environ.get("SPARK_DRIVER_MEMORY"):
-        return given
-    gigabytes = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
-    return f"{min(max(int(gigabytes / 4), 1), 8)}g"
+def _silence_jvm() -> None:
+    """Failures reach the user as exceptions; the log would repeat them, secrets and all."""
+    jvm: Any = SparkContext._jvm
+    log4j = jvm.org.apache.logging.log4j
+    log4j.core.config.Configurator.setAllLevels("", log4j.Level.FATAL)
 
 
 def _require_delta() -> None:

@@ -26,7 +26,7 @@ STAGES = {
     "fit": Stage("Fitting the model", ("panel",), {"model", "holdout", "seed"}),
     "evaluate": Stage("Checking it on held-out players", ("panel", "fit"), set()),
     "forecast": Stage("Forecasting", ("panel", "fit"), {"forecast"}),
-    "segment": Stage("Finding segments", ("panel", "fit"), {"segments"}),
+    "segment": Stage("Finding segments", ("panel", "fit", "forecast"), {"segments"}),
     "report": Stage("Writing the report", (), set()),
 }
 

@@ -71,7 +71,7 @@ class Recorder:
             action()
         except Exception as error:
             if not self._lost:
-                cause = str(error).strip().partition("\n")[0][:200]
+                cause = redact(str(error)).strip().partition("\n")[0][:200]
                 progress.say(f"  MLflow failed, and the run goes on without it: {cause}")
             self._lost = True
 
@@ -119,5 +119,6 @@ class Recorder:
         if self._lost:
             return "not recorded. Once it is back, the same command sends it without refitting."
         if self._location.is_server:
-            return f"{self._location.uri}/#/experiments/{self._store.experiment_id}/runs/{self._run.id}"
+            page = f"experiments/{self._store.experiment_id}/runs/{self._run.id}"
+            return f"{self._location.uri}/#/{page}"
         return f"run '{self._run.name}'; open it with: {self._command}"

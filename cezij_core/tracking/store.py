@@ -12,6 +12,7 @@ from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Run as RunRecord
 
 from cezij_core.errors import CezijError
+from cezij_core.redaction import redact
 from cezij_core.storage.files import LocalFiles, cache_folder
 from cezij_core.tracking.location import StoreLocation
 from cezij_core.tracking.run import Run
@@ -62,9 +63,9 @@ def connect(location: StoreLocation) -> Store:
         client = _client(location.uri)
         return Store(client, _experiment(client, location))
     except Exception as error:
-        cause = str(error).strip().partition("\n")[0][:300]
+        cause = redact(str(error)).strip().partition("\n")[0][:300]
         raise CezijError(
-            f"Cannot use the MLflow store at {location.uri}. Start it, or correct "
+            f"Cannot use the MLflow store at {redact(location.uri)}. Start it, or correct "
             f"`mlflow.tracking_uri` or MLFLOW_TRACKING_URI. The cause: {cause}"
         ) from None
 
@@ -90,7 +91,8 @@ def _experiment(client: MlflowClient, location: StoreLocation) -> str:
     assert experiment is not None
     if experiment.lifecycle_stage != "active":
         raise CezijError(
-            f"its experiment '{location.experiment}' was deleted. Name another in `mlflow.experiment`."
+            f"its experiment '{location.experiment}' was deleted. "
+            "Name another in `mlflow.experiment`."
         )
     return experiment.experiment_id
 
