@@ -59,7 +59,7 @@ def fit(
     elif type(panel).__module__.startswith("pyspark"):
         from cezij_core.spark.fitting import fit_spark_panel
 
-        fitted = fit_spark_panel(panel, recipe, {})
+        fitted = fit_spark_panel(panel, recipe, None)
     else:
         raise CezijError(f"The panel must be a pandas or Spark frame, not {type(panel).__name__}.")
     for note in fitted.account.notes:

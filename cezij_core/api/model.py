@@ -2,13 +2,22 @@
 
 import html
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from cezij_core.api.evaluate import evaluate
+from cezij_core.api.forecast import forecast
+from cezij_core.api.predict import predict
+from cezij_core.api.segment import segment
 from cezij_core.errors import CezijError
+from cezij_core.frames.evaluation import Evaluation
 from cezij_core.frames.fitted import Fitted
+from cezij_core.frames.forecast import Forecast
+from cezij_core.frames.segments import Segments
 from cezij_core.frames.summary import coefficient_table, effect_names, variance_table
 from cezij_core.model.parts import AMOUNTS, PARTS
 
@@ -70,6 +79,31 @@ class Model:
     def trace(self) -> pd.DataFrame:
         """One row per pass of the fit on all players."""
         return pd.DataFrame(self.fitted.account.trace)
+
+    def predict(self, panel: Any, keep: Sequence[str] = ()) -> Any:
+        """Predict each row from that player's earlier rows alone; see `api.predict`."""
+        return predict(self.fitted, panel, keep)
+
+    def forecast(
+        self,
+        panel: Any,
+        days: int = 30,
+        promotions: Any = (),
+        what_if: Mapping[str, Any] | None = None,
+        seed: int = 0,
+    ) -> Forecast:
+        """Forecast the panel's players over the days after its end; see `api.forecast`."""
+        return forecast(self.fitted, panel, days, promotions, what_if, seed)
+
+    def segment(
+        self, panel: Any, count: int | None = None, days: int = 30, seed: int = 0
+    ) -> Segments:
+        """Group the players by their churn curves; see `api.segment`."""
+        return segment(self.fitted, panel, count, days, seed)
+
+    def evaluate(self, held_out: Any, training: Any = None, **options: Any) -> Evaluation:
+        """Score held-out players; with `training`, against the benchmarks. See `api.evaluate`."""
+        return evaluate(self.fitted, held_out, training, **options)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON."""

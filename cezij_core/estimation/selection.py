@@ -38,14 +38,6 @@ class Ballot:
     converged: bool
     path: list[dict[str, Any]]
 
-    def to_plain(self) -> dict[str, Any]:
-        return {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in vars(self).items()}
-
-    @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> "Ballot":
-        arrays = {k: np.array(v) for k, v in plain.items() if k not in ("converged", "path")}
-        return cls(**arrays, converged=plain["converged"], path=plain["path"])
-
 
 def select(
     players: Players, profile: Profile, offered: Structure, constraints: Constraints

@@ -28,6 +28,18 @@ class Scaling:
         matrix[0, 1:] = -self.centre[part, 1:] / self.spread[part, 1:]
         return matrix
 
+    def standardise(self, given: Parameters) -> Parameters:
+        """Take parameters in the units of the data to the standardised terms."""
+        back = np.array([np.linalg.inv(self.to_user(part)) for part in range(5)])
+        part, column = given.random.T
+        effects = back[part[:, None], column[:, None], column] * (part[:, None] == part)
+        return replace(
+            given,
+            fixed=np.einsum("sjk,sk->sj", back, given.fixed),
+            covariance=effects @ given.covariance @ effects.T,
+            association=np.linalg.solve(effects.T, given.association),
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Structure:

@@ -2,10 +2,10 @@
 
 import math
 import operator
-from collections.abc import MutableMapping
 from dataclasses import replace
+from fractions import Fraction
 from functools import partial, reduce
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -24,12 +24,21 @@ from cezij_core.frames.fitted import Account, Fitted
 from cezij_core.frames.recipe import Recipe
 from cezij_core.frames.splitting import Packing
 
-Checkpoints = MutableMapping[str, Any]  # plain data by name, which may outlive the process
-_MAJORITY = 0.6
+_MAJORITY = Fraction(3, 5)
 
 
-def conquer(groups: Groups, packing: Packing, recipe: Recipe, checkpoints: Checkpoints) -> Fitted:
-    terms, splits = packing.encoding.terms, range(packing.splits)
+class Checkpoints(Protocol):
+    """Named dictionaries that outlive the process."""
+
+    def save(self, name: str, content: dict[str, Any]) -> None: ...
+
+    def load(self, name: str) -> dict[str, Any] | None: ...
+
+
+def conquer(
+    groups: Groups, packing: Packing, recipe: Recipe, checkpoints: Checkpoints | None
+) -> Fitted:
+    terms = packing.encoding.terms
     constraints = Constraints.read(recipe.constraints, terms)
     profile = reduce(operator.add, groups.profiles)
     fixed, random = recipe.effects(packing.encoding)
@@ -40,29 +49,21 @@ def conquer(groups: Groups, packing: Packing, recipe: Recipe, checkpoints: Check
     offered = replace(offered, covaries="all" if recipe.joint else "part")
     _require_feasible(constraints, offered)
 
-    account = Account(players=profile.players, player_days=profile.player_days, notes=notes)
-    structure, start = offered, first_guess(profile, offered)
-    if recipe.fixed is None:
-        waiting = [split for split in splits if f"split-{split}" not in checkpoints]
-        with progress.task("Selecting in each split", total=len(waiting)) as task:
-            choose = partial(select, offered=offered, constraints=constraints)
-            for split, ballot in groups.each(choose, waiting):
-                checkpoints[f"split-{split}"] = ballot.to_plain()
-                task.advance()
-        ballots = [Ballot.from_plain(checkpoints[f"split-{split}"]) for split in splits]
+    if recipe.selects:
+        ballots = _collect_ballots(groups, offered, constraints, checkpoints)
         result = tally(
-            ballots,
-            offered,
-            constraints,
-            recipe.votes or math.ceil(_MAJORITY * len(ballots) - 1e-9),
+            ballots, offered, constraints, recipe.votes or math.ceil(_MAJORITY * len(ballots))
         )
         structure, start = result.structure, pooled_start(ballots, result.structure)
-
-    estimate = refit(
-        groups.run_pass, structure, constraints, start, profile, prune=recipe.fixed is None
-    )
+    elif recipe.like is not None:
+        structure, start = offered, offered.scaling.standardise(recipe.like.parameters)
+    else:
+        structure, start = offered, first_guess(profile, offered)
+    estimate = refit(groups.run_pass, structure, constraints, start, profile, prune=recipe.selects)
     inference = infer(estimate, constraints)
-    if recipe.fixed is None:
+
+    account = Account(players=profile.players, player_days=profile.player_days, notes=notes)
+    if recipe.selects:
         account = describe_vote(account, terms, offered, ballots, result, estimate.structure)
     return Fitted(
         packing.encoding,
@@ -73,6 +74,26 @@ def conquer(groups: Groups, packing: Packing, recipe: Recipe, checkpoints: Check
         np.exp(np.where(profile.rows > 0, profile.highest[:, -1], 0)),
         describe_fit(account, terms, estimate, inference),
     )
+
+
+def _collect_ballots(
+    groups: Groups, offered: Structure, constraints: Constraints, checkpoints: Checkpoints | None
+) -> list[Ballot]:
+    splits, ballots = range(len(groups.profiles)), {}
+    for split in splits:
+        if checkpoints and (saved := checkpoints.load(f"split-{split}")):
+            ballots[split] = Ballot(**saved)
+    waiting = [split for split in splits if split not in ballots]
+    if ballots:
+        progress.say(f"  {len(ballots)} of {len(splits)} splits are done already.")
+    with progress.task("Selecting in each split", total=len(waiting)) as task:
+        choose = partial(select, offered=offered, constraints=constraints)
+        for split, ballot in groups.each(choose, waiting):
+            ballots[split] = ballot
+            if checkpoints:
+                checkpoints.save(f"split-{split}", vars(ballot))
+            task.advance()
+    return [ballots[split] for split in splits]
 
 
 def _require_feasible(constraints: Constraints, offered: Structure) -> None:

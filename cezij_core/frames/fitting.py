@@ -8,10 +8,9 @@ import pandas as pd
 from pandas.api import types
 from threadpoolctl import ThreadpoolController
 
-from cezij_core.estimation.constraints import Constraints
 from cezij_core.estimation.groups import LocalGroups
 from cezij_core.frames.conquer import conquer
-from cezij_core.frames.encoding import Encoding, level_names, numbers
+from cezij_core.frames.encoding import level_names, numbers
 from cezij_core.frames.fitted import Fitted
 from cezij_core.frames.keys import player_keys
 from cezij_core.frames.recipe import Recipe
@@ -29,8 +28,8 @@ def fit_panel(panel: pd.DataFrame, recipe: Recipe, cores: int) -> Fitted:
     ]
     columns = recipe.columns(usable)
     texts = [name for name in columns if not types.is_numeric_dtype(panel[name])]
-    encoding = Encoding.learn(
-        columns, {name: level_names(panel[name]).value_counts().to_dict() for name in texts}
+    encoding = recipe.encoding(
+        columns, lambda: {name: level_names(panel[name]).value_counts().to_dict() for name in texts}
     )
     player, ids = player_codes(panel)
     engaged = np.zeros(len(ids), bool)
@@ -40,7 +39,6 @@ def fit_panel(panel: pd.DataFrame, recipe: Recipe, cores: int) -> Fitted:
         len(ids), int(engaged.sum()), len(panel), _start_active(panel, player, len(ids))
     )
     packing = Packing.choose(recipe, encoding, census, "dropout" in panel)
-    Constraints.read(recipe.constraints, encoding.terms)
 
     split = np.empty(len(ids), np.int16 if packing.splits < 2**15 else np.int64)
     split[np.lexsort((player_keys(ids, recipe.seed), ~engaged))] = (
@@ -57,7 +55,7 @@ def fit_panel(panel: pd.DataFrame, recipe: Recipe, cores: int) -> Fitted:
     try:
         with blas().limit(limits=1):
             packed = list(pool.map(lambda place: packing.pack(rows_of(place)), places))
-            return conquer(LocalGroups(packed, pool, cores), packing, recipe, {})
+            return conquer(LocalGroups(packed, pool, cores), packing, recipe, None)
     finally:
         pool.shutdown(cancel_futures=True)
 

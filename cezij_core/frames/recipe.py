@@ -1,6 +1,6 @@
 """What the user asked to be fitted, checked against the panel's columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from numbers import Integral
@@ -8,8 +8,9 @@ from numbers import Integral
 import numpy as np
 
 from cezij_core.errors import CezijError
-from cezij_core.estimation.constraints import Constraint
+from cezij_core.estimation.constraints import Constraint, Constraints
 from cezij_core.frames.encoding import Encoding
+from cezij_core.frames.fitted import Fitted
 from cezij_core.frames.rows import NOT_PREDICTORS
 from cezij_core.model.parts import DROPOUT, INTERCEPT, PARTS, Churn
 from cezij_core.model.rows import Flags
@@ -33,6 +34,7 @@ class Recipe:
     random: Terms | None = None
     joint: bool = True
     parts: Sequence[str] = PARTS
+    like: Fitted | None = None  # estimate this model's effects again, as far as the data allow
 
     def __post_init__(self) -> None:
         if not all(isinstance(terms, Mapping | None) for terms in (self.fixed, self.random)):
@@ -60,14 +62,22 @@ class Recipe:
         if "dropout" in (self.random or {}):
             raise CezijError("The dropout part shares the others' random effects, and has none.")
 
+    @property
+    def selects(self) -> bool:
+        return self.fixed is None and self.like is None
+
     def wants(self, part: int) -> bool:
+        if self.like is not None:
+            return bool(self.like.parameters.parts[part])
         return PARTS[part] in (self.parts if self.fixed is None else self.fixed)
 
     def columns(self, usable: Sequence[str]) -> list[str]:
         """The panel's columns to encode, of those that hold numbers or text."""
         outcomes = [name for name in usable if name in NOT_PREDICTORS or name.startswith(_SAME_DAY)]
         offered = [name for name in usable if name not in outcomes and name != INTERCEPT]
-        if self.fixed is not None:
+        if self.like is not None:
+            named = list(self.like.encoding.columns)
+        elif self.fixed is not None:
             by_part = (*self.fixed.values(), *(self.random or {}).values())
             named = [term for terms in by_part for term in terms if term != INTERCEPT]
         else:
@@ -81,6 +91,13 @@ class Recipe:
             _require(name, [*offered, "day"], "The panel has no column of numbers or text named")
         return list(dict.fromkeys(columns))
 
+    def encoding(
+        self, columns: Sequence[str], count_levels: Callable[[], Mapping[str, Mapping[str, int]]]
+    ) -> Encoding:
+        encoding = self.like.encoding if self.like else Encoding.learn(columns, count_levels())
+        Constraints.read(self.constraints, encoding.terms)  # a mistake shows before the long work
+        return encoding
+
     def effects(self, encoding: Encoding) -> tuple[Flags, Flags]:
         """(5, p) flags of the fixed and random effects that are given, or that may be selected."""
 
@@ -90,6 +107,10 @@ class Recipe:
                 _require(term, encoding.terms, "The model has no term")
             return np.isin(encoding.terms, terms)
 
+        if self.like is not None:
+            random = np.zeros_like(self.like.selected)
+            random[tuple(self.like.parameters.random.T)] = True
+            return self.like.selected, random
         wanted = np.array([[self.wants(part)] for part in range(5)])
         if self.fixed is None:
             named = encoding.columns if self.predictors is None else self.predictors

@@ -14,6 +14,7 @@ from cezij_core.model.rows import Flags, Integers, Rows
 REQUIRED = ("player_id", "day", "activity")
 OUTCOMES = ("active", "activity", "engagement", "dropout", "complete")
 NOT_PREDICTORS = ("player_id", "date", "day", *OUTCOMES)
+NO_PLAYER_ID = "Some rows of the panel have no player_id. Remove them."
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def player_codes(panel: pd.DataFrame) -> tuple[Integers, NDArray[np.object_]]:
     """Number the players in the order of their ids as text, which is how Spark sees them too."""
     codes, distinct = pd.factorize(panel["player_id"])
     if (codes < 0).any():
-        raise CezijError("Some rows of the panel have no player_id. Remove them.")
+        raise CezijError(NO_PLAYER_ID)
     ranks, ids = pd.factorize(np.asarray(distinct.astype(str), dtype=object), sort=True)
     return ranks[codes], ids
 
