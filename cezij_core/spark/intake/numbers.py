@@ -17,7 +17,7 @@ from cezij_core.spark.intake.spelling import (
     without_blanks,
 )
 
-_MINUTES = {"milliseconds": 1 / 60_000, "seconds": 1 / 60, "minutes": 1.0, "hours": 60.0}
+MINUTES_IN = {"milliseconds": 1 / 60_000, "seconds": 1 / 60, "minutes": 1.0, "hours": 60.0}
 _LARGEST = 1e30  # sums and squares of anything smaller stay finite
 _CLOCK = r"^(?P<hours>\d+):(?P<minutes>[0-5]\d):(?P<seconds>[0-5]\d(?:\.\d+)?)$"
 _REWRITES = (
@@ -52,7 +52,7 @@ def read_numbers(column: pa.Array, decimal: DecimalMark | None = None) -> Values
 def read_minutes(column: pa.Array, unit: DurationUnit, decimal: DecimalMark | None) -> Values:
     """Read lengths of time: numbers of `unit`, or hours:minutes:seconds."""
     numbers = read_numbers(column, decimal)
-    minutes = np.asarray(numbers.values, float) * _MINUTES[unit]
+    minutes = np.asarray(numbers.values, float) * MINUTES_IN[unit]
     if not (numbers.known | numbers.missing).all():
         clock = pc.extract_regex(tidy(column), _CLOCK)
         found = to_mask(clock.is_valid())
