@@ -3,7 +3,6 @@ output: hdfs://namenode:8020/analytics/cezij/robots
 logs:
   sessions:
     path: hdfs://namenode:8020/lake/robots/sessions
-    format: delta
     player: pid
     start: session_start
     end: session_end

@@ -10,6 +10,7 @@ from py4j.protocol import Py4JError, Py4JJavaError
 from pyspark.sql import SparkSession
 
 from cezij_core.errors import CezijError
+from cezij_core.redaction import redact
 from cezij_core.storage.files import FileStatus, folder_is_busy
 
 LEASE_SECONDS = 60.0
@@ -26,10 +27,11 @@ class HadoopFiles:
             self._system = self._path(uri).getFileSystem(conf)
             self._system.exists(self._path(uri))
         except Py4JJavaError as error:
-            raise CezijError(
+            message = (
                 f"Spark cannot reach {uri}. Check the address, the credentials and that its file "
                 f"system's JARs are given. It said: {error.java_exception.getMessage()}"
-            ) from None
+            )
+            raise CezijError(redact(message)) from None
 
     def read(self, path: str) -> bytes | None:
         if not self.exists(path):

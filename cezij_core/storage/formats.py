@@ -23,7 +23,8 @@ def csv_bytes(frame: "pd.DataFrame") -> bytes:
     safe = frame.copy()
     for column in text_columns(frame):
         safe[column] = frame[column].astype(object).map(_quote)
-    return safe.rename(columns=_quote).to_csv(index=False).encode()
+    # With this line ending, a cell that holds either of its characters is put in quotes.
+    return safe.rename(columns=_quote).to_csv(index=False, lineterminator="\r\n").encode()
 
 
 def csv_frame(content: bytes, text: list[str]) -> "pd.DataFrame":

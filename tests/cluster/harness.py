@@ -1,0 +1,190 @@
+"""Processes for the long checks. They listen on loopback, and only they are ever killed."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from urllib.request import urlopen
+
+import pandas as pd
+import yaml
+from deltalake import DeltaTable
+
+ROOT = Path(__file__).parents[2]
+DIST = ROOT / "dist"
+SERVICES = yaml.safe_load((ROOT / "docker/compose.yaml").read_text())["services"]
+PATIENCE = 1500  # seconds
+
+
+def wait_until(condition, process=None):
+    deadline = time.monotonic() + PATIENCE
+    while not (found := condition()):
+        assert process is None or process.is_running(), process.said()
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def fetch(url):
+    with suppress(OSError), urlopen(url, timeout=10) as response:
+        return response.read()
+
+
+class Process:
+    """A command in a process group of its own."""
+
+    def __init__(self, command, folder, environment):
+        self._log = folder / f"{time.time_ns()}.log"
+        with self._log.open("w") as log:
+            self._process = subprocess.Popen(
+                [str(word) for word in command],
+                cwd=folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    def said(self):
+        return self._log.read_text()
+
+    def is_running(self):
+        return self._process.poll() is None
+
+    def children(self):
+        command = ["pgrep", "-P", str(self._process.pid)]
+        return [int(pid) for pid in subprocess.run(command, capture_output=True).stdout.split()]
+
+    def finish(self, status=0):
+        try:
+            assert self._process.wait(PATIENCE) == status, self.said()
+        finally:
+            self.kill()
+        return self.said()
+
+    def interrupt(self):
+        self._process.terminate()
+        self._process.wait(PATIENCE)
+
+    def kill(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+
+
+class Installation:
+    """A new environment outside the checkout, with the locked versions."""
+
+    def __init__(self, folder, requirement):
+        self.folder = folder
+        self._uv("venv", "--python", sys.executable, folder)
+        self._uv(
+            "pip", "install", "-p", folder, "--compile", "-c", DIST / "constraints.txt", requirement
+        )
+
+    def remove_cezij(self):
+        self._uv("pip", "uninstall", "-p", self.folder, "cezij")
+
+    def _uv(self, *arguments):
+        subprocess.run([sys.executable, "-m", "uv", "--quiet", *arguments], check=True)
+
+    def start(self, command, folder, **variables):
+        inherited = {
+            k: v
+            for k, v in os.environ.items()
+            if not k.startswith(("SPARK", "PYSPARK", "PYTHON", "MLFLOW"))
+        }
+        path = f"{self.folder}/bin:{os.environ['PATH']}"
+        return Process(
+            command, folder, inherited | {"PATH": path, "SPARK_LOCAL_IP": "127.0.0.1"} | variables
+        )
+
+
+class Cluster:
+    """The services of docker/compose.yaml, by its own commands, with loopback for its hosts."""
+
+    def __init__(self, installation, folder):
+        self._installation, self._folder = installation, folder
+        master, self._page, mlflow = free_port(), free_port(), free_port()
+        self.mlflow_uri = f"http://127.0.0.1:{mlflow}"
+        self._local = {
+            "spark-master": "127.0.0.1",
+            "0.0.0.0": "127.0.0.1",
+            "7077": str(master),
+            "8080": str(self._page),
+            "5000": str(mlflow),
+            "/mlflow/": f"{folder}/",
+            "/tmp/worker": f"{folder}/worker",
+            "/opt/cezij": str(DIST),
+        }
+        self.processes = {}
+
+    def command(self, service):
+        pattern = "|".join(map(re.escape, self._local))
+        words = shlex.split(SERVICES[service]["command"])
+        return [re.sub(pattern, lambda hit: self._local[hit[0]], word) for word in words]
+
+    def start(self, service):
+        variables = SERVICES[service].get("environment", {})
+        copies = SERVICES[service].get("deploy", {}).get("replicas", 1)
+        self.processes[service] = [
+            self._installation.start(self.command(service), self._folder, **variables)
+            for _ in range(copies)
+        ]
+        ready = {
+            "mlflow": lambda: fetch(f"{self.mlflow_uri}/health"),
+            "spark-master": self.status,
+            "spark-worker": lambda: self.status()["aliveworkers"] == copies,
+        }
+        wait_until(ready[service], self.processes[service][0])
+
+    def stop(self, service):
+        for process in self.processes.pop(service):
+            process.kill()
+
+    def status(self):
+        return json.loads(fetch(f"http://127.0.0.1:{self._page}/json/") or "null")
+
+    def executors(self):
+        return [pid for worker in self.processes["spark-worker"] for pid in worker.children()]
+
+    def submit(self, stage, config, flags):
+        *submit, job, _ = self.command("driver")
+        command = [*submit, *flags, Path(job).with_name(f"{stage}.py"), config]
+        return self._installation.start(command, config.parent, MLFLOW_TRACKING_URI=self.mlflow_uri)
+
+
+def copy_game(game, folder):
+    """The logs and config without the results; returns the config."""
+    shutil.copytree(game, folder, ignore=shutil.ignore_patterns("out", "*.log"), dirs_exist_ok=True)
+    return folder / "config.yaml"
+
+
+def assert_same_results(out, expected):
+    """The same rows, selection and segments; estimates agree to a millionth."""
+    tables = sorted(table.name for table in (expected / "tables").iterdir())
+    assert {"panel", "predictions", "forecast", "segments"} <= set(tables)
+    for name in tables:
+        frames = [DeltaTable(folder / "tables" / name).to_pandas() for folder in (out, expected)]
+        keys = [c for c in ("player_id", "date", "source", "time") if c in frames[0]]
+        ours, theirs = (frame.sort_values(keys, ignore_index=True) for frame in frames)
+        pd.testing.assert_frame_equal(ours, theirs, rtol=1e-6, atol=1e-6, obj=name)
+    for file in expected.glob("**/*.csv"):
+        if "mlartifacts" not in file.parts:
+            ours, theirs = pd.read_csv(out / file.relative_to(expected)), pd.read_csv(file)
+            pd.testing.assert_frame_equal(ours, theirs, rtol=1e-6, atol=1e-6, obj=file.name)
+    assert (out / "report.html").exists()
