@@ -17,6 +17,7 @@ from cezij_core.model.derivatives import (
     add_held_information,
     add_noise_information,
     add_skew,
+    find_information,
     hold_information,
     new_sums,
 )
@@ -26,13 +27,14 @@ from cezij_core.model.importance import (
     correct_moments,
     fit_sites,
     move_sites,
+    take_posterior_weights,
     weigh_draws,
 )
 from cezij_core.model.parameters import Floats
 from cezij_core.model.parts import ENGAGEMENT
 from cezij_core.model.players import Players
-from cezij_core.model.proposal import gather, propose
-from cezij_core.model.workspace import PULL, SHARE, WEIGHT, Layout, Point, Work, new_work
+from cezij_core.model.proposal import gather, keep_sites, propose
+from cezij_core.model.workspace import SHARE, Layout, Point, Work, new_work
 
 _GOOD_FIT = 0.05  # a proposal is adapted until it wastes less than this share of the draws
 _FAR = 2.0
@@ -120,9 +122,17 @@ def _visit_players(
         else:
             effective_draws += pool.shape[1]
         log_likelihood += gaussian + remainder
+        find_information(layout, work, held)
         add_gradient(layout, point, work, held, totals)
+        if keep and logistic:
+            move_sites(work, misfit > _FAR, 1.0)
+            keep_sites(players, work)
 
         one_in = thinning[int(work.row_at[ENGAGEMENT] < work.row_at[ENGAGEMENT + 1])]
+        if one_in and logistic:
+            take_posterior_weights(work)
+            propose(layout, point, work)
+            find_information(layout, work, held)
         if one_in:
             add_curvature(layout, point, work, held, totals)
         if one_in and players.keys[i] % one_in == 0:
@@ -132,13 +142,6 @@ def _visit_players(
             waiting = (waiting + 1) % BATCH
             if waiting == 0:
                 add_held_information(layout, held, totals)
-
-        if keep and logistic:
-            move_sites(work, misfit > _FAR, 1.0)
-            for part in range(0, 5, 2):
-                for r in range(work.row_at[part], work.row_at[part + 1]):
-                    players.sites[work.source[r], part // 2, 0] = work.by_row[WEIGHT, r]
-                    players.sites[work.source[r], part // 2, 1] = work.by_row[PULL, r]
     if waiting:
         add_held_information(layout, held, totals)
     return log_likelihood, effective_draws, adapted

@@ -7,7 +7,7 @@ import numpy as np
 
 from cezij_core.estimation.constraints import Constraints
 from cezij_core.estimation.e_step import Request, Sums
-from cezij_core.estimation.m_step import Move, fixed_step, information, learn_from, m_step
+from cezij_core.estimation.m_step import Move, cautious, fixed_step, information, learn_from, m_step
 from cezij_core.estimation.priors import Spot, log_prior, settle
 from cezij_core.estimation.structure import Structure
 from cezij_core.model.parameters import Floats, Parameters
@@ -89,11 +89,12 @@ def run_em(
             and _length(step := spot.vector - last.spot.vector, curvature) < _SECANT_REACH * n
         ):
             secants = [*secants, (step, last.sums.score - sums.score)][-_SECANTS:]
-        move = fixed_step(structure, region, spot, sums.score, curvature)
+        move = fixed_step(
+            structure, region, spot, sums.score, cautious(structure, spot, sums, curvature)
+        )
         if move.gain < _FAR_FIXED * n + effort.tolerance:
-            move = m_step(
-                structure, region, spot, sums.score, learn_from(curvature, secants), damping
-            )
+            learnt = cautious(structure, spot, sums, learn_from(curvature, secants))
+            move = m_step(structure, region, spot, sums.score, learnt, damping)
         trace.append(Step(sums.log_likelihood, move.gain, effort.draws, sums.effective_draws / n))
         report(trace[-1])
         converged = move.gain < effort.tolerance and damping < 1 + effort.tolerance
@@ -128,11 +129,10 @@ def _length(step: Floats, curvature: Floats) -> float:
 
 def _fell(last: Estimate, spot: Spot, sums: Sums) -> bool:
     """Whether the step went downhill, by more than adapting the proposals can explain."""
-    before = last.sums.log_likelihood + log_prior(last.structure, last.spot)
-    after = sums.log_likelihood + log_prior(last.structure, spot)
-    overshot = (last.sums.score + sums.score) @ (spot.vector - last.spot.vector) < 0
+    prior_rise = log_prior(last.structure, spot) - log_prior(last.structure, last.spot)
+    rise = sums.log_likelihood - last.sums.log_likelihood + prior_rise
+    # The scores give the rise too, and with far less noise when the step is short.
+    step = spot.vector - last.spot.vector
+    by_scores = (last.sums.score + sums.score) @ step / 2 + prior_rise
     noise = 0.5 + 0.05 * np.sqrt(sums.players)
-    finite = np.isfinite(after) and np.isfinite(sums.score).all()
-    return not finite or after < before - (
-        noise if overshot else noise + last.onward.gain + 0.01 * sums.players
-    )
+    return not (np.isfinite(by_scores) and rise > -(noise if by_scores < 0 else 10 * noise))

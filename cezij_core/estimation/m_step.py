@@ -23,9 +23,11 @@ from cezij_core.estimation.priors import (
 from cezij_core.estimation.quadratic import root_of, solve
 from cezij_core.estimation.structure import Structure
 from cezij_core.model.parameters import Floats
+from cezij_core.model.parts import AMOUNTS
 
 _MOST_DOUBT = 0.95  # share of the information about beta that unknown fates may take away
 _MOST_STEPS = 25
+_REACH = 3.0
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,18 @@ def learn_from(curvature: Floats, secants: Sequence[tuple[Floats, Floats]]) -> F
     if not len(added):
         return curvature
     return curvature + np.vstack([added, removed]).T @ np.vstack([added, -removed])
+
+
+def cautious(structure: Structure, spot: Spot, sums: Sums, curvature: Floats) -> Floats:
+    """Add the curvature that keeps a logistic coefficient's step within `_REACH`.
+
+    Far from its maximum a logistic likelihood is nearly straight, and Newton's step is wild.
+    """
+    d = len(structure.terms)
+    gradient = sums.score[:d] - fixed_precision(structure) * spot.vector[:d]
+    places, damped = np.flatnonzero(~np.isin(structure.terms[:, 0], AMOUNTS)), curvature.copy()
+    damped[places, places] += np.abs(gradient[places]) / _REACH
+    return damped
 
 
 def m_step(

@@ -75,21 +75,27 @@ def new_sums(layout: Layout, curvature: bool) -> tuple[Totals, Scratch]:
 
 
 @compiled_in_place
-def add_gradient(layout: Layout, point: Point, work: Work, held: Scratch, sums: Totals) -> None:
-    by_row, by_effect, q = work.by_row, work.by_effect, len(work.gram)
-    residuals, score = by_row[RESIDUAL : RESIDUAL + 1], by_effect[SCORE : SCORE + 1]
+def find_information(layout: Layout, work: Work, held: Scratch) -> None:
+    """K and M, from the proposal as it stands."""
     fill(held.kept, 0.0)
-    for j in range(q):
+    for j in range(len(work.gram)):
         held.kept[j, j] = 1.0
     for part in range(5):
         j0, j1 = layout.random_at[part], layout.random_at[part + 1]
         add_product(held.kept[:, j0:j1], work.variance[:, j0:j1], work.gram[j0:j1, j0:j1], -1.0)
-    fill(work.square, 0.0)
     for part in range(5):
         j0, j1 = layout.random_at[part], layout.random_at[part + 1]
         multiply(held.information[j0:j1], work.gram[j0:j1, j0:j1], held.kept[j0:j1])
-        if not is_amount(part):
-            add_product(work.square, held.kept[j0:j1].T, work.excess[j0:j1], 1.0)
+
+
+@compiled_in_place
+def add_gradient(layout: Layout, point: Point, work: Work, held: Scratch, sums: Totals) -> None:
+    by_row, by_effect, q = work.by_row, work.by_effect, len(work.gram)
+    residuals, score = by_row[RESIDUAL : RESIDUAL + 1], by_effect[SCORE : SCORE + 1]
+    fill(work.square, 0.0)
+    for part in range(0, 5, 2):
+        j0, j1 = layout.random_at[part], layout.random_at[part + 1]
+        add_product(work.square, held.kept[j0:j1].T, work.excess[j0:j1], 1.0)
     for part in range(5):
         r0, r1 = work.row_at[part], work.row_at[part + 1]
         j0, j1 = layout.random_at[part], layout.random_at[part + 1]

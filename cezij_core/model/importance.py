@@ -43,6 +43,7 @@ from cezij_core.model.workspace import (
     SHARE,
     SKEW,
     TEMPORARY,
+    TRUE_WEIGHT,
     WEIGHT,
     Layout,
     Work,
@@ -109,7 +110,7 @@ def _add_open_silence(work: Work) -> None:
 
 @compiled_in_place
 def weigh_draws(layout: Layout, work: Work) -> float:
-    """Draw the effects, and find each draw's SHARE of the weight and its delta. Returns log E[r]."""
+    """Draw the effects, and find each draw's SHARE of the weight and its delta. Gives log E[r]."""
     by_draw, effects, slopes = work.by_draw, work.effects, work.slopes
     q, draws = effects.shape
     multiply(effects, work.factor[:, q:].T, work.normal)
@@ -177,7 +178,8 @@ def fit_sites(layout: Layout, work: Work) -> float:
             by_row[NEXT_PULL, r] = total(pull) / draws
             by_row[CENTRE, r] = centre + by_row[OFFSET, r]
             by_row[RESIDUAL, r], by_row[SKEW, r] = total(residual), total(skew)
-            by_row[GAP, r] = total(weight) - by_row[WEIGHT, r]
+            by_row[TRUE_WEIGHT, r] = total(weight)
+            by_row[GAP, r] = by_row[TRUE_WEIGHT, r] - by_row[WEIGHT, r]
             reshaping += abs(new_weight - by_row[WEIGHT, r]) * (total(square) / draws - centre**2)
     for j in range(q):
         by_effect[TEMPORARY, j] = dot(work.slopes, j, by_draw, ONES) / draws
@@ -198,6 +200,14 @@ def move_sites(work: Work, cautious: bool, share: float) -> None:
                 weight = max(weight, abs(residual) / 4)
             by_row[WEIGHT, r] += share * (weight - by_row[WEIGHT, r])
             by_row[PULL, r] += share * (residual + weight * by_row[CENTRE, r] - by_row[PULL, r])
+
+
+@compiled_in_place
+def take_posterior_weights(work: Work) -> None:
+    """The curvature needs each row's weight under the posterior, however stale its site is."""
+    for part in range(0, 5, 2):
+        for r in range(work.row_at[part], work.row_at[part + 1]):
+            work.by_row[WEIGHT, r] = work.by_row[TRUE_WEIGHT, r]
 
 
 @compiled_in_place

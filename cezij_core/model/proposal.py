@@ -13,7 +13,7 @@ import numpy as np
 from cezij_core.compiled import compiled_in_place
 from cezij_core.model.algebra import dot, invert, multiply
 from cezij_core.model.lanes import WIDTH, load, store
-from cezij_core.model.parts import ACTIVE, ACTIVITY, DROPOUT, ENGAGEMENT
+from cezij_core.model.parts import ACTIVE, AMOUNTS, DROPOUT
 from cezij_core.model.players import Players
 from cezij_core.model.workspace import (
     FORCE,
@@ -32,7 +32,7 @@ from cezij_core.model.workspace import (
 
 @compiled_in_place
 def is_amount(part: int) -> bool:
-    return part == ACTIVITY or part == ENGAGEMENT
+    return part in AMOUNTS
 
 
 @compiled_in_place
@@ -77,6 +77,14 @@ def gather(players: Players, i: int, layout: Layout, point: Point, work: Work) -
     work.row_at[5] = at
     work.row_at[OPEN] = silence if at > work.row_at[DROPOUT] else -1
     return density
+
+
+@compiled_in_place
+def keep_sites(players: Players, work: Work) -> None:
+    for part in range(0, 5, 2):
+        for r in range(work.row_at[part], work.row_at[part + 1]):
+            players.sites[work.source[r], part // 2, 0] = work.by_row[WEIGHT, r]
+            players.sites[work.source[r], part // 2, 1] = work.by_row[PULL, r]
 
 
 @compiled_in_place

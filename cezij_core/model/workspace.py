@@ -42,7 +42,7 @@ class Work(NamedTuple):
     source: Integers  # (r,) the panel row
     x: Floats  # (r, widest part)
     weighted: Floats  # (r, widest part) x times some weight
-    by_row: Floats  # (11, r) indexed by the names below
+    by_row: Floats  # (12, r) indexed by the names below
     by_effect: Floats  # (8, q)
     by_draw: Floats  # (8, S)
     gram: Floats  # (q, q) G: Z'WZ in each part's block
@@ -60,9 +60,8 @@ class Work(NamedTuple):
 
 
 # Rows of Work.by_row
-RESPONSE, OFFSET, WEIGHT, PULL, NEXT_WEIGHT, NEXT_PULL, CENTRE, RESIDUAL, GAP, SKEW, SPARE = range(
-    11
-)
+RESPONSE, OFFSET, WEIGHT, PULL, SPARE = range(5)
+NEXT_WEIGHT, NEXT_PULL, CENTRE, RESIDUAL, TRUE_WEIGHT, GAP, SKEW = range(5, 12)
 # Rows of Work.by_effect
 FORCE, MEAN, DRIFT, CORRECTION, SAMPLED, SHIFT, SCORE, TEMPORARY = range(8)
 # Rows of Work.by_draw
@@ -79,7 +78,7 @@ def new_work(layout: Layout, players: Players, draws: int) -> Work:
         np.zeros(7, np.int64),
         np.zeros(rows, np.int64),
         *(np.zeros((rows, widest)) for _ in range(2)),
-        np.zeros((11, rows)),
+        np.zeros((12, rows)),
         np.zeros((8, q)),
         by_draw,
         *(np.zeros((q, q)) for _ in range(3)),

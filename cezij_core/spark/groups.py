@@ -31,7 +31,7 @@ class SparkGroups:
             players = packing.pack(pa.Table.from_batches(batches).to_pandas())
             yield pa.record_batch({"players": [pickle.dumps(players, protocol=5)]})
 
-        self._context = dealt.sparkSession.sparkContext
+        self._spark, self._context = dealt.sparkSession, dealt.sparkSession.sparkContext
         self._splits = dealt.mapInArrow(pack, "players binary").rdd
         self._splits.persist(StorageLevel.MEMORY_AND_DISK)
         self._stored: RDD[Any] = self._splits
@@ -54,7 +54,9 @@ class SparkGroups:
 
         pool = ThreadPoolExecutor(min(self._context.defaultParallelism + 1, _MOST_JOBS))
         try:
-            running = {pool.submit(inheritable_thread_target(run), k): k for k in splits}
+            running = {
+                pool.submit(inheritable_thread_target(self._spark)(run), k): k for k in splits
+            }
             yield from ((running[done], done.result()) for done in as_completed(running))
         finally:
             pool.shutdown(cancel_futures=True)
