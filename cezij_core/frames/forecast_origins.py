@@ -118,6 +118,20 @@ def owners(rows: Rows) -> Integers:
     return np.repeat(np.arange(len(rows.starts) - 1), np.diff(rows.starts))
 
 
+def signs_of_life(rows: Rows) -> Flags:
+    signs = rows.active.copy()
+    signs[rows.starts[:-1]] = True
+    return signs
+
+
+def silences(rows: Rows) -> Integers:
+    """The complete days between each row and the sign of life before it. Zero on a first row."""
+    so_far = np.cumsum(rows.complete)
+    after = np.roll(so_far - np.maximum.accumulate(so_far * signs_of_life(rows)), 1)
+    after[rows.starts[:-1]] = 0
+    return after
+
+
 def origins(
     batch: pd.DataFrame,
     panel: SortedPanel,
@@ -131,12 +145,9 @@ def origins(
     n, last, player = len(panel.ids), rows.starts[1:] - 1, owners(rows)
     # A lapsed player's rows may stop or go on. That must not matter: in a panel that was cut at
     # an earlier date, they go on for just those who came back later.
-    signs = rows.active.copy()
-    signs[rows.starts[:-1]] = True
-    last_sign = np.maximum.reduceat(np.arange(len(signs)) * signs, rows.starts[:-1])
-    earlier = np.cumsum(rows.complete) - rows.complete
-    silent = earlier - (earlier + rows.complete)[last_sign][player]
-    spare = (silent >= churn.silent_days) & (churn.dated != "given")
+    last_active = np.maximum.reduceat(np.arange(len(player)) * rows.active, rows.starts[:-1])
+    final = np.arange(len(player)) > last_active[player]
+    spare = final & (silences(rows) >= churn.silent_days) & (churn.dated != "given")
     heeded = replace(rows, complete=rows.complete & ~spare)
     known = final_states(heeded, fitted.parameters, churn, fitted.conditions_on_first_day)
     lapsed = (known.silence >= churn.silent_days) & (churn.dated != "given")

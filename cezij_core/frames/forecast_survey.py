@@ -7,11 +7,12 @@ import pandas as pd
 
 from cezij_core.errors import CezijError
 from cezij_core.frames.fitted import Fitted
-from cezij_core.frames.forecast_origins import Reading, day_numbers, owners
+from cezij_core.frames.forecast_origins import Reading, day_numbers, owners, signs_of_life, silences
 from cezij_core.frames.rows import read_rows
 from cezij_core.model.parameters import Floats
 from cezij_core.model.parts import ACTIVITY, AMOUNTS, ENGAGEMENT
 from cezij_core.prediction.filtering import predict_rows
+from cezij_core.prediction.forecast_drift import draw_drift, tally_errors
 from cezij_core.prediction.forecast_inputs import PATHS, RULES, Laws
 from cezij_core.prediction.forecast_returns import Returns, tally_returns
 
@@ -25,9 +26,12 @@ class Survey:
 
     amounts: Floats  # (5, 3) by part: days with an amount, its total, and the predicted total
     returns: Floats  # from `tally_returns`
+    errors: Floats  # from `tally_errors`
 
     def __add__(self, other: "Survey") -> "Survey":
-        return Survey(self.amounts + other.amounts, self.returns + other.returns)
+        return Survey(
+            self.amounts + other.amounts, self.returns + other.returns, self.errors + other.errors
+        )
 
 
 def survey(batch: pd.DataFrame, reading: Reading, last_date: int) -> Survey:
@@ -48,7 +52,8 @@ def survey(batch: pd.DataFrame, reading: Reading, last_date: int) -> Survey:
             expected = np.exp(np.minimum(mean + sd**2 / 2, np.log(fitted.ceilings[part])))
         amounts[part] = len(seen), seen.sum(), expected.sum()
 
-    signs, dates = np.zeros(len(player), bool), np.zeros(len(player), np.int64)
+    signs = recent = np.zeros(len(player), bool)
+    dates, silence = np.zeros(len(player), np.int64), silences(rows)
     if reading.from_history:
         day = batch["day"].to_numpy()[panel.order]
         if (skipped := day != np.arange(len(day)) - rows.starts[player] + 1).any():
@@ -56,9 +61,13 @@ def survey(batch: pd.DataFrame, reading: Reading, last_date: int) -> Survey:
                 "A forecast rebuilds each player's history, so it needs their rows from day 1 on, "
                 f"with none left out: see player {panel.ids[player[skipped.argmax()]]}."
             )
-        signs, dates = rows.active | (day == 1), day_numbers(batch["date"])[panel.order]
+        signs, dates = signs_of_life(rows), day_numbers(batch["date"])[panel.order]
+        recent = rows.complete & (day > 1) & (silence < fitted.churn.silent_days)
     returns = tally_returns(player[signs], dates[signs], last_date, fitted.churn.silent_days)
-    return Survey(amounts, returns)
+    errors = tally_errors(
+        rows.active[recent], predicted.p_active[recent], silence[recent], last_date - dates[recent]
+    )
+    return Survey(amounts, returns, errors)
 
 
 def laws(fitted: Fitted, found: Survey, returns: Returns, seed: int) -> Laws:
@@ -69,11 +78,12 @@ def laws(fitted: Fitted, found: Survey, returns: Returns, seed: int) -> Laws:
     errors = np.sqrt(np.diag(covariance))
     values, vectors = np.linalg.eigh(covariance / np.outer(errors, errors))
     root = (vectors * np.sqrt(values.clip(0))) @ vectors.T * errors
-    noise = rng.standard_normal((PATHS, 1 + len(estimated)))
+    noise = rng.standard_normal((PATHS, 2 + len(estimated)))
     noise = (noise - noise.mean(axis=0)) / noise.std(axis=0, ddof=1)
     drawn = np.tile(parameters.fixed.ravel(), (PATHS, 1))
-    drawn[:, estimated] += noise[:, 1:] @ root
+    drawn[:, estimated] += noise[:, 2:] @ root
     factors = np.exp(returns.relative_error * noise[:, 0])
+    drift, drawn_drift = draw_drift(found.errors, noise[:, 1])
 
     scale = np.ones(5)
     for part in AMOUNTS:
@@ -85,6 +95,8 @@ def laws(fitted: Fitted, found: Survey, returns: Returns, seed: int) -> Laws:
         fixed=np.ascontiguousarray(parameters.fixed, float),
         drawn=drawn.reshape(PATHS, *parameters.fixed.shape),
         return_factors=factors / factors.mean(),
+        drift=drift,
+        drawn_drift=drawn_drift,
         random=np.ascontiguousarray(parameters.random, np.int64),
         association=np.array(parameters.association, float),
         sigma=np.where(parameters.parts, parameters.sigma, 0.0),

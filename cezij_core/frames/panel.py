@@ -19,6 +19,8 @@ from cezij_core.model.history import ENGAGEMENT_HISTORY, HISTORY, replay
 FOLLOWED_DAYS = 60  # every player has rows up to this age, data permitting
 TODAY, YESTERDAY = "today_", "yesterday_"
 SESSIONS = TODAY + "sessions"
+# Those who are first seen as the logs open are the keenest, or were there before the logs were.
+ARRIVAL = "log_arrival"
 
 
 def recalled_names(today: list[str]) -> list[str]:
@@ -37,6 +39,7 @@ class Layout:
     counters: tuple[str, ...] = ()  # as the logs name them
     has_lengths: bool = True  # if not, activity is the number of sessions
     has_engagement: bool = True
+    first_date: int = 0  # of the logs
 
     @property
     def counter_columns(self) -> dict[str, str]:
@@ -55,7 +58,7 @@ class Layout:
         if not self.has_lengths:
             idle.add(YESTERDAY + "sessions")
         recalled = [name for name in recalled_names(self.today) if name not in idle]
-        return [*recalled, *WEEKDAYS, *promotion_columns(self.promotions).values()]
+        return [*recalled, ARRIVAL, *WEEKDAYS, *promotion_columns(self.promotions).values()]
 
     @property
     def schema(self) -> pa.Schema:
@@ -120,6 +123,7 @@ def expand_days(days: pd.DataFrame, layout: Layout) -> pd.DataFrame:
         "complete": complete.astype(np.int32),
         **dict(zip(layout.today, counts.T, strict=True)),
         **dict(zip(names, recalled.T, strict=True)),
+        ARRIVAL: np.repeat(np.log1p(np.maximum(first - layout.first_date, 0)), lengths),
         **{name: flag.astype(float) for name, flag in flags.items()},
     }
     attributes = days.columns.difference([*columns, "first_date"], sort=False)

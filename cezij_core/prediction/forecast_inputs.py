@@ -27,6 +27,8 @@ class Laws(NamedTuple):
     fixed: Floats  # (5, p)
     drawn: Floats  # (PATHS, 5, p)
     return_factors: Floats  # (PATHS,) on every chance of coming back
+    drift: Floats  # (silences,) added to the log odds of being active, the last for all longer
+    drawn_drift: Floats  # (PATHS, silences)
     random: Integers  # (q, 2)
     association: Floats  # (q,)
     sigma: Floats  # (5,) zero where the model lacks the part

@@ -186,6 +186,7 @@ class Game:
     def layout(self) -> Layout:
         usual = usual_promotions(max(self.days, _CYCLE) + PLANNED_DAYS)
         return Layout(
+            first_date=LAUNCH,
             last_date=LAUNCH + self.days - 1,
             promotions=usual if self.promotions is None else self.promotions,
             counters=tuple(COUNTERS),

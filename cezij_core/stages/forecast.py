@@ -20,7 +20,7 @@ _EPOCH = date(1970, 1, 1)
 
 def run(context: Context) -> None:
     settings, panel, layout = context.config.forecast, load_panel(context), load_layout(context)
-    reading = Reading.of(load_model(context).fitted, panel.columns)
+    reading = Reading.of(load_model(context), panel.columns)
     if layout is None:
         last_date = last_date_of(panel) if reading.from_history else 0
         names = {name: name for name in reading.promotions}

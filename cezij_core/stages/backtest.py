@@ -1,0 +1,69 @@
+"""The backtest in `cezij evaluate`: forecast the last two weeks from before them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from pyspark.sql import DataFrame
+
+from cezij_core import progress
+from cezij_core.api.forecast import answer
+from cezij_core.errors import CezijError
+from cezij_core.frames.backtest import BACKTEST_DAYS, backtest_cut, compare_with_outcomes
+from cezij_core.frames.fitted import Fitted
+from cezij_core.frames.forecast import Question
+from cezij_core.frames.forecast_origins import Reading
+from cezij_core.spark.fitting import fit_spark_panel
+from cezij_core.spark.forecast import outcomes_after, rows_up_to
+from cezij_core.stages.context import Context
+from cezij_core.stages.fit import recipe, split_holdout
+from cezij_core.stages.forecast import planned_calendar
+from cezij_core.stages.panel import load_layout
+
+_WHAT_IT_SAW = (
+    "The coefficients were estimated again from the training players' days up to the cut, and "
+    "the forecast saw no later day. The choice of effects is the final model's, which saw all days."
+)
+
+
+def backtest(context: Context, panel: DataFrame, fitted: Fitted) -> dict[str, float]:
+    """Write the backtest's files, and return its metrics. `panel` holds every player."""
+    layout = load_layout(context)
+    if layout is None:
+        progress.note("There is no backtest of the forecast: it needs a panel built from logs.")
+        return {}
+    cut = backtest_cut(layout.first_date, layout.last_date, layout.incomplete)
+    if cut is None:
+        progress.note(f"There is no backtest of the forecast: it needs {2 * BACKTEST_DAYS} days.")
+        return {}
+    before = rows_up_to(panel, cut)
+    same_effects = replace(recipe(context), like=fitted, splits=None, votes=None)
+    try:
+        earlier = fit_spark_panel(split_holdout(context, before)[0], same_effects, None)
+    except CezijError as error:
+        progress.note(f"There is no backtest: the days before its cut cannot be fitted. {error}")
+        return {}
+    if not earlier.account.converged:
+        progress.note(f"The backtest's own fit stopped early: {earlier.account.stop_reason}.")
+    reading, planned = Reading.of(earlier, panel.columns), planned_calendar(layout)
+    question = Question(reading, BACKTEST_DAYS, planned, {}, context.config.seed)
+    forecast = answer(before, question, cut)
+    complete = ~np.isin(cut + 1 + np.arange(BACKTEST_DAYS), layout.incomplete)
+    totals, daily = compare_with_outcomes(question, forecast, outcomes_after(panel, cut), complete)
+
+    facts: dict[str, Any] = {
+        "cut": str(np.datetime64(cut, "D")),
+        "days": int(complete.sum()),
+        "players": forecast.sums.players,
+        "converged": earlier.account.converged,
+        "what_it_saw": _WHAT_IT_SAW,
+    }
+    context.output.write_json("backtest/facts.json", facts)
+    context.output.write_csv("backtest/totals.csv", totals)
+    context.output.write_csv("backtest/daily.csv", daily)
+    days = totals.iloc[0]
+    context.headline(
+        f"Backtest from {facts['cut']}: {days.forecast:,.0f} active days forecast "
+        f"({days.low:,.0f} to {days.high:,.0f}), {days.actual:,.0f} seen"
+    )
+    return {f"backtest/{row.measure}_error": row.error for row in totals.dropna().itertuples()}
