@@ -32,7 +32,8 @@ class _Spark:
         if self._session is None:
             from cezij_core.spark.session import start_spark
 
-            self._session = session = Future()
+            session: Future[SparkSession] = Future()
+            self._session = session
 
             def launch() -> None:
                 try:
