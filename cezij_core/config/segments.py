@@ -10,6 +10,4 @@ MOST_ASKED_FOR = 20
 class SegmentsConfig(Section):
     """How many segments `cezij segment` makes. By default, prediction strength decides."""
 
-    count: int | None = Field(
-        default=None, ge=1, le=MOST_ASKED_FOR
-    )
+    count: int | None = Field(default=None, ge=1, le=MOST_ASKED_FOR)

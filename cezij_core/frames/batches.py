@@ -29,5 +29,10 @@ def rejoin_players(pieces: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
             held = [rows[unfinished]]
             if not unfinished.all():
                 yield rows[~unfinished]
-    if sum(map(len, held)):
+    yield from joined(held)
+
+
+def joined(pieces: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """The whole of a stream that is known to be small, as one frame; nothing if it is empty."""
+    if held := [piece for piece in pieces if len(piece)]:
         yield pd.concat(held, ignore_index=True)

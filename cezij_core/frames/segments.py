@@ -8,6 +8,7 @@ import pandas as pd
 
 from cezij_core.frames.keys import player_keys
 from cezij_core.model.parameters import Floats
+from cezij_core.model.rows import Integers
 from cezij_core.prediction.metrics import Sums
 from cezij_core.prediction.segments import Candidate, find_centres, nearest
 
@@ -15,11 +16,15 @@ SAMPLED_PLAYERS = 5000  # whose curves are clustered; the rest go to the nearest
 _STEPS = 1000  # quartiles are rounded to one part in this
 _NOTABLE = 0.2  # standard deviations
 _TRAITS_NAMED = 3
+NOBODY: tuple[Floats, list[Candidate]] = (np.empty((0, 0)), [Candidate(0, 1.0, True)])
 
 
 @dataclass(frozen=True)
 class Segments:
-    """Segments are numbered from 1, least churn first. docs/segments.md describes each column."""
+    """Segments are numbered from 1, least churn first. Players known to have left are in 0.
+
+    docs/segments.md describes each column.
+    """
 
     players: Any  # player_id and segment, in a frame of the panel's kind
     profile: pd.DataFrame  # a row per segment
@@ -33,13 +38,18 @@ def sample_seed(seed: int) -> str:
 
 
 def cluster(players: pd.DataFrame, seed: int, count: int | None) -> tuple[Floats, list[Candidate]]:
-    """Find the centres on the players with the smallest keys, whatever order they come in."""
+    """Find the centres on those with the smallest keys, of the players who may still be there."""
+    players = players[players["p_alive"] > 0]
+    if players.empty:
+        return NOBODY
     sample = np.argsort(player_keys(players["player_id"], sample_seed(seed)))[:SAMPLED_PLAYERS]
     return find_centres(_curves(players.take(sample)), seed, count)
 
 
 def assign(centres: Floats, players: pd.DataFrame) -> pd.DataFrame:
-    segment = 1 + nearest(_curves(players), centres).astype(np.int32)
+    segment, there = np.zeros(len(players), np.int32), (players["p_alive"] > 0).to_numpy()
+    if there.any():
+        segment[there] = 1 + nearest(_curves(players[there]), centres)
     return players[["player_id"]].assign(segment=segment)
 
 
@@ -54,9 +64,9 @@ class ProfileSums(Sums):
     def of(cls, centres: Floats, players: pd.DataFrame) -> "ProfileSums":
         """`players` has `p_alive`, and the arrays `churn_curve` and `traits`."""
         curves, traits = _curves(players), np.stack(players["traits"]).astype(float)
-        label = nearest(curves, centres)
-        member = (label == np.arange(len(centres))[:, None]).astype(float)
-        spread = np.zeros((*centres.shape, _STEPS + 1))
+        label = assign(centres, players)["segment"].to_numpy()
+        member = (label == np.arange(1 + len(centres))[:, None]).astype(float)
+        spread = np.zeros((len(member), curves.shape[1], _STEPS + 1))
         height = np.rint(curves * _STEPS).astype(np.int64)
         np.add.at(spread, (label[:, None], np.arange(curves.shape[1]), height), 1)
         known, values = ~np.isnan(traits), np.nan_to_num(traits)
@@ -67,35 +77,36 @@ class ProfileSums(Sums):
 def describe(
     assigned: Any, sums: ProfileSums, names: list[str], candidates: list[Candidate]
 ) -> Segments:
-    k, days = sums.heights.shape
-    number, sizes = np.arange(1, k + 1), sums.spread[:, 0].sum(axis=1)
-    means = sums.heights / sizes[:, None]
-    below = np.cumsum(sums.spread, axis=2) / sizes[:, None, None]
+    number = np.flatnonzero(sums.spread[:, 0].any(axis=1))
+    sizes, days = sums.spread[number, 0].sum(axis=1), sums.heights.shape[1]
+    means = sums.heights[number] / sizes[:, None]
+    below = np.cumsum(sums.spread[number], axis=2) / sizes[:, None, None]
     quartiles = {"q25": 0.25, "median": 0.5, "q75": 0.75}
     curves = pd.DataFrame(
         {
             "segment": np.repeat(number, days),
-            "day_ahead": np.tile(np.arange(1, days + 1), k),
+            "day_ahead": np.tile(np.arange(1, days + 1), len(number)),
             "mean": means.ravel(),
             **{name: (below < q).sum(axis=2).ravel() / _STEPS for name, q in quartiles.items()},
         }
     )
-    traits = _traits(sums.moments, names)
+    traits = _traits(number, sums.moments[:, number], names)
     profile = pd.DataFrame(
         {
             "segment": number,
             "players": sizes.astype(np.int64),
             "share": sizes / sizes.sum(),
-            "p_alive": sums.alive / sizes,
+            "p_alive": sums.alive[number] / sizes,
             f"p_left_{days}d": means[:, -1],
             "sets_apart": [_in_words(traits[traits["segment"] == n]) for n in number],
         }
     )
     choice = pd.DataFrame(candidates)
-    return Segments(assigned, profile, curves, traits, choice.assign(chosen=choice.segments == k))
+    choice["chosen"] = choice["segments"] == len(sums.alive) - 1
+    return Segments(assigned, profile, curves, traits, choice)
 
 
-def _traits(moments: Floats, names: list[str]) -> pd.DataFrame:
+def _traits(number: Integers, moments: Floats, names: list[str]) -> pd.DataFrame:
     """Set each segment against all other players, in standard deviations of all players."""
     (count, total, _), (counts, totals, squares) = moments, moments.sum(axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -106,7 +117,7 @@ def _traits(moments: Floats, names: list[str]) -> pd.DataFrame:
         standard_error = np.sqrt(1 / count + 1 / (counts - count))
     table = pd.DataFrame(
         {
-            "segment": np.repeat(np.arange(1, len(count) + 1), len(names)),
+            "segment": np.repeat(number, len(names)),
             "trait": np.tile(names, len(count)),
             "mean": mean.ravel(),
             "others": others.ravel(),

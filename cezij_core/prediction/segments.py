@@ -20,7 +20,7 @@ STRONG = 0.8  # the threshold of Tibshirani and Walther (2005)
 _HALVINGS = 4
 _PLAYERS_PER_HALF = 1000
 _PLAYERS_PER_SEGMENT = 20  # with fewer, a segment cannot be told from chance
-_LEAST_DISTANCE = 0.02  # root mean square; curves that are closer call for the same action
+_RESOLUTION = 0.02  # root mean square; finer gaps between curves come from counting whole days
 _VALLEY_DEPTH = 3.0  # standard errors
 
 
@@ -105,11 +105,12 @@ def _separated(curves: Floats, centres: Floats) -> bool:
     labels = nearest(curves, centres)
     for a, b in combinations(range(len(centres)), 2):
         line = centres[b] - centres[a]
-        if np.sqrt(np.mean(line**2)) < _LEAST_DISTANCE:
-            return False
         along = (curves[(labels == a) | (labels == b)] - centres[a]) @ line / (line @ line)
-        counts = np.histogram(along, bins=5, range=(-0.125, 1.125))[0]
-        peak, valley = min(counts[0], counts[-1]), counts[1:-1].min()
-        if peak - valley <= _VALLEY_DEPTH * np.sqrt(peak + valley):
+        width = max(0.08, _RESOLUTION / np.sqrt(np.mean(line**2)))
+        weights = np.exp(-0.5 * ((along[:, None] - np.linspace(0, 1, 9)) / width) ** 2)
+        density = weights.sum(axis=0)
+        peak, valley = 0 if density[0] < density[-1] else -1, np.argmin(density)
+        depth = weights[:, peak] - weights[:, valley]
+        if depth.sum() <= _VALLEY_DEPTH * np.sqrt(depth @ depth):
             return False
     return True

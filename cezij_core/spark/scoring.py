@@ -3,9 +3,11 @@
 from collections.abc import Callable
 
 import pandas as pd
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
 from pyspark.sql.types import DoubleType, StructField, StructType
 
+from cezij_core.prediction.metrics import LAST_SCORED_DAY
 from cezij_core.spark.players import map_players, only
 
 
@@ -20,3 +22,10 @@ def with_numbers(
     fields = [StructField(name, panel.schema[name].dataType) for name in kept]
     fields += [StructField(name, DoubleType()) for name in added]
     return map_players(only(panel, read), score, StructType(fields))
+
+
+def scored_days(predictions: DataFrame) -> DataFrame:
+    """Keep each player's rows from their second to the last that is scored."""
+    place = F.row_number().over(Window.partitionBy("player_id").orderBy("day"))
+    numbered = predictions.withColumn("place", place)
+    return numbered.where(F.col("place").between(2, LAST_SCORED_DAY)).drop("place")

@@ -1,9 +1,10 @@
 """Segments across a cluster: one task clusters a bounded sample, and all assign and add up."""
 
-import pandas as pd
 from pyspark.sql import DataFrame
 
+from cezij_core.frames.batches import joined
 from cezij_core.frames.segments import (
+    NOBODY,
     SAMPLED_PLAYERS,
     ProfileSums,
     Segments,
@@ -20,16 +21,19 @@ from cezij_core.spark.players import map_players, only, sum_partitions
 def segment_frame(
     panel: DataFrame, players: DataFrame, traits: Traits, count: int | None, seed: int
 ) -> Segments:
-    curves = players.select("player_id", "churn_curve")
-    sample = curves.orderBy(player_key(sample_seed(seed))).limit(SAMPLED_PLAYERS).coalesce(1)
-    found = sum_partitions(sample, lambda pieces: [cluster(pd.concat(pieces), seed, count)])
-    assert found is not None
-    centres, candidates = found
+    curves = players.select("player_id", "p_alive", "churn_curve")
+    sample = (
+        curves.where("p_alive > 0").orderBy(player_key(sample_seed(seed))).limit(SAMPLED_PLAYERS)
+    )
+    found = sum_partitions(
+        sample.coalesce(1), lambda pieces: (cluster(whole, seed, count) for whole in joined(pieces))
+    )
+    centres, candidates = found or NOBODY
 
     facts = map_players(
         only(panel, traits.columns), traits, "player_id string, traits array<double>"
     )
-    both = players.select("player_id", "p_alive", "churn_curve").join(facts, "player_id")
+    both = curves.join(facts, "player_id")
     sums = sum_partitions(both, lambda pieces: (ProfileSums.of(centres, piece) for piece in pieces))
     assert sums is not None
     assigned = curves.mapInPandas(

@@ -15,7 +15,7 @@ def run(context: Context) -> None:
         return
     count = config.segments.count
     if not fitted.parameters.parts[DROPOUT]:
-        progress.note("The model has no dropout part, so all players are in one segment.")
+        progress.note("The model has no dropout part, so all who have not left are in one segment.")
         count = 1
     found = segment_forecast(
         fitted, load_panel(context), output.read_table("forecast"), count, config.seed
@@ -32,5 +32,7 @@ def run(context: Context) -> None:
         {"segment/count": k, "segment/prediction_strength": strength}
         | {f"segment/share_{number}": share for number, share in shares.items()}
     )
-    sizes = ", ".join(f"{share:.0%}" for share in shares.values())
-    context.headline(f"{k:.0f} segments, least churn first: {sizes}" if k > 1 else "One segment")
+    sizes = [f"{share:.0%} in segment {number}" for number, share in shares.items() if number]
+    context.headline(
+        f"Players: {', '.join([*sizes, f'{shares.get(0, 0):.0%} known to have left'])}"
+    )

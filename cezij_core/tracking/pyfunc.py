@@ -1,5 +1,6 @@
 """Saves a model in MLflow's format: its JSON, a few lines of code and a signature. No pickle."""
 
+import warnings
 from importlib.metadata import version
 from pathlib import Path
 
@@ -15,14 +16,16 @@ from cezij_core.frames.scoring import columns_predicted
 
 def save_model(model_json: Path, folder: Path) -> None:
     """Requirements are given, because inferring them loads the model in a second process."""
-    mlflow.pyfunc.save_model(
-        str(folder),
-        python_model=str(Path(__file__).with_name("pyfunc_code.py")),
-        artifacts={"model": str(model_json)},
-        signature=_signature(Fitted.from_json(model_json.read_text(encoding="utf-8"))),
-        pip_requirements=[f"{name}=={version(name)}" for name in ("cezij", "mlflow")],
-        uv_project_path=Path(__file__).parent,  # or the working folder's lock file is copied in
-    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*An input example")  # it would be a player's data
+        mlflow.pyfunc.save_model(
+            str(folder),
+            python_model=str(Path(__file__).with_name("pyfunc_code.py")),
+            artifacts={"model": str(model_json)},
+            signature=_signature(Fitted.from_json(model_json.read_text(encoding="utf-8"))),
+            pip_requirements=[f"{name}=={version(name)}" for name in ("cezij", "mlflow")],
+            uv_project_path=Path(__file__).parent,  # or the working folder's lock file is copied in
+        )
 
 
 def _signature(fitted: Fitted) -> ModelSignature:

@@ -1,7 +1,9 @@
 """The code that MLflow stores with a model, and runs to load it."""
 
 from pathlib import Path
+from typing import Any
 
+import pandas as pd
 from mlflow.models import set_model
 from mlflow.pyfunc import PythonModel, PythonModelContext
 
@@ -15,8 +17,9 @@ class CezijModel(PythonModel):
     def load_context(self, context: PythonModelContext) -> None:
         self.fitted = Fitted.from_json(Path(context.artifacts["model"]).read_text(encoding="utf-8"))
 
-    # MLflow would read type hints as a second signature, and warn that it cannot check them.
-    def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
+    def predict(
+        self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None
+    ) -> pd.DataFrame:
         return predict(self.fitted, model_input).astype({"player_id": str})
 
 

@@ -1,0 +1,40 @@
+"""`cezij evaluate`: predict the held-out players, against the benchmarks, and backtest."""
+
+from cezij_core import progress
+from cezij_core.api.evaluate import evaluate_recipe
+from cezij_core.api.predict import predict
+from cezij_core.frames.evaluation import NothingToPredict
+from cezij_core.frames.rivals import NAIVE
+from cezij_core.frames.rows import OUTCOMES
+from cezij_core.spark.players import plain_errors
+from cezij_core.spark.scoring import scored_days
+from cezij_core.stages.backtest import backtest
+from cezij_core.stages.context import Context
+from cezij_core.stages.fit import load_model, recipe, split_holdout
+from cezij_core.stages.panel import load_panel
+
+
+def run(context: Context) -> None:
+    fitted, panel, output = load_model(context), load_panel(context), context.output
+    training, held_out = split_holdout(context, panel)
+    with plain_errors():
+        output.write_table("predictions", scored_days(predict(fitted, held_out, keep=OUTCOMES)))
+    context.tracker.log_metrics(backtest(context, panel, fitted))
+    try:
+        evaluation = evaluate_recipe(fitted, held_out, training, recipe(context))
+    except NothingToPredict as reason:
+        progress.note(f"The model was not evaluated. {reason} A larger `holdout` may help.")
+        return
+    output.write_csv("evaluation.csv", evaluation.table)
+    output.write_csv("calibration.csv", evaluation.calibration)
+
+    table = evaluation.table.set_index("model").astype(float)
+    context.tracker.log_metrics({f"evaluate/{k}": v for k, v in table.iloc[0].dropna().items()})
+    for model, row in table.iloc[1:].iterrows():
+        context.tracker.log_metrics({f"evaluate/{model}/{k}": v for k, v in row.dropna().items()})
+    if "active_log_loss" in table and NAIVE in table.index:
+        loss, players = table["active_log_loss"], table["players"].iloc[0]
+        context.headline(
+            f"Next-day activity of {players:,.0f} held-out players: log-loss {loss.iloc[0]:.4f}, "
+            f"against {loss[NAIVE]:.4f} for the naive baseline"
+        )
