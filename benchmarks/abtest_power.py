@@ -42,7 +42,8 @@ def main(runs: int = 1000) -> None:
             found += row["p_value"] < 0.05 and row["log_ratio"] * lift > 0
         print(
             f"{tail:10} rate x{rate:<5g} lift {lift:+.0%}, {count:6,} players followed for "
-            f"{followups[0]} to {followups[1]} days: planned {planned:.1%}, simulated {found / runs:.1%}"
+            f"{followups[0]} to {followups[1]} days: "
+            f"planned {planned:.1%}, simulated {found / runs:.1%}"
         )
 
 

@@ -3,7 +3,7 @@
 python -m benchmarks.abtest_speed [PLAYERS]      (needs the `bench` extra)
 
 Each contender runs in a fresh process, after its imports. cezij's time is that of its first call,
-from raw frames with text ids, and includes its checks. The start-stop rows that `survival` needs
+from the raw frames, and includes its checks. The start-stop rows that `survival` needs
 are built before its clock starts. Memory is the rise of the resident set during the call.
 """
 
@@ -25,11 +25,6 @@ Fit = Callable[[], np.ndarray]  # gives the log ratios and their robust errors
 
 def prepare_cezij(events: pd.DataFrame, players: pd.DataFrame) -> Fit:
     from cezij_core import ab_test
-
-    events = events.sample(frac=1, random_state=0)
-    events, players = (
-        f.assign(player_id="p" + f["player_id"].astype(str)) for f in (events, players)
-    )
 
     def fit() -> np.ndarray:
         summary = ab_test(events, players, adjust=FACTORS[1:]).summary()
@@ -59,28 +54,44 @@ def _megabytes(field: str) -> float:
     return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
-def measure(prepare: Callable[[pd.DataFrame, pd.DataFrame], Fit], count: int) -> tuple:
+def prepare_cezij_on_text(events: pd.DataFrame, players: pd.DataFrame) -> Fit:
+    """The slowest input: ids that are Python strings, and events in no order."""
+    frames = (events.sample(frac=1, random_state=0), players)
+    return prepare_cezij(*(f.assign(player_id="p" + f["player_id"].astype(str)) for f in frames))
+
+
+def measure(name: str, count: int) -> tuple[float, float, np.ndarray]:
     events, players = draw_three_factors(np.random.default_rng(0), count)
-    fit = prepare(events, players)
+    fit = CONTENDERS[name](events, players)
     Path("/proc/self/clear_refs").write_text("5")  # restarts Linux's record of the peak
     memory, wall, cpu = _megabytes("VmRSS"), time.perf_counter(), time.process_time()
     values = fit()
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     peak = _megabytes("VmHWM")
     print(
-        f"{prepare.__name__.removeprefix('prepare_'):9}{len(events):,} sessions: {wall:.3f} s, "
-        f"{cpu:.3f} s of CPU, {peak - memory:,.0f} MB more, {peak:,.0f} MB in all"
+        f"{name:16}{len(events):,} sessions: {wall:.3f} s, {cpu:.3f} s of CPU, "
+        f"{peak - memory:,.0f} MB more, {peak:,.0f} MB in all",
+        flush=True,
     )
     return wall, cpu, values
 
 
+CONTENDERS = {
+    "cezij": prepare_cezij,
+    "cezij, text ids": prepare_cezij_on_text,
+    "survival": prepare_survival,
+}
+
+
 def main(count: int = 100_000) -> None:
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        ours, theirs = (pool.apply(measure, (p, count)) for p in (prepare_cezij, prepare_survival))
-    print(
-        f"cezij is {theirs[0] / ours[0]:.0f} times as fast ({theirs[1] / ours[1]:.0f} by CPU time); "
-        f"estimates and errors differ by at most {np.abs(ours[2] - theirs[2]).max():.1g}"
-    )
+        results = {name: pool.apply(measure, (name, count)) for name in CONTENDERS}
+    their_wall, their_cpu, their_values = results.pop("survival")
+    for name, (wall, cpu, values) in results.items():
+        print(
+            f"{name}: {their_wall / wall:.0f} times as fast ({their_cpu / cpu:.0f} by CPU time); "
+            f"estimates and errors differ by at most {np.abs(values - their_values).max():.1g}"
+        )
 
 
 if __name__ == "__main__":

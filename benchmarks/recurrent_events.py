@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-# Each has mean 1. The heaviest 1% of players make 8%, 16% and about 14% of the events.
+# How much players differ. Each has mean 1.
 TAILS = {
     "gamma": lambda rng, n: rng.gamma(0.5, 2, n),
     "lognormal": lambda rng, n: rng.lognormal(-(1.3**2) / 2, 1.3, n),
@@ -48,3 +48,12 @@ def draw_three_factors(rng: np.random.Generator, count: int) -> tuple[pd.DataFra
         players["platform"] == "ios", 0.5, 1
     )
     return draw_events(rng, players, 1.36 * ratio), players
+
+
+def draw_upgrade(rng: np.random.Generator, ios: float = 0.41) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The paper's Figure 8: a new version changes nothing, but most of its players are on iOS."""
+    players = draw_players(rng, 4000)
+    new = np.arange(len(players)) >= 600
+    players["variant"] = np.where(new, "1.3x", "1.2x")
+    players["platform"] = np.where(new & (rng.random(len(players)) < 0.85), "ios", "android")
+    return draw_events(rng, players, np.where(players["platform"] == "ios", ios, 1)), players

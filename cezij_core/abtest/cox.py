@@ -18,6 +18,7 @@ from cezij_core.abtest.steps import RiskSets, first_not_below
 
 _MAX_ITERATIONS = 60
 _SINGULAR = 1e-9
+_ROWS = 4096
 
 
 class Unidentified(Exception):
@@ -54,11 +55,13 @@ def tally(events: Events, risk: RiskSets, period_ends: np.ndarray) -> Tally:
 def _count(risk: RiskSets, period_ends: np.ndarray, block: Block) -> Sums:
     periods = len(period_ends)
     cell = first_not_below(period_ends, block.time)
-    cell += block.row * periods
+    cell *= len(block.players)
+    cell += block.row
     by_period = np.bincount(cell, minlength=len(block.players) * periods).astype(np.int32)
+    del cell
     return (
         risk.steps.add(risk.locate(block.player, block.time)),
-        PlayerSums({block.players.start: by_period.reshape(-1, periods)}),
+        PlayerSums({block.players.start: by_period.reshape(periods, -1).T}),
     )
 
 
@@ -90,7 +93,7 @@ class _Likelihood:
         log_denominators = self.untied @ np.log(state.at_risk)
         increments = self.untied / state.at_risk
         spared = 0.0
-        outer = (state.average.T * self.untied) @ state.average
+        outer = _gram(state.average, self.untied)
         if self.ties is not None:
             logs, tied, spared, products = self.ties.total(partial(efron.likelihood_sums, state))
             log_denominators += logs
@@ -105,40 +108,46 @@ class _Likelihood:
             hazard,
             expected,
             score=(self.by_player - expected) @ design,
-            information=(design.T * expected) @ design - outer,
+            information=_gram(design, expected) - outer,
         )
 
     def _weigh(self, weight: np.ndarray) -> Weighted:
-        steps, players = self.risk.steps, len(weight)
-        leaving = sparse.csc_array(
-            (weight, self.risk.last_step, np.arange(players + 1)), shape=(len(steps), players)
-        )
         at_risk = self.risk.total(weight)
         at_risk[at_risk == 0] = 1  # only excluded players are left, so the step has no events
-        average = steps.onwards(leaving @ self.design)
-        average /= at_risk[:, None]
+        average = np.empty((len(at_risk), self.design.shape[1]), order="F")
+        for term, column in enumerate(self.design.T):
+            np.divide(self.risk.total(weight * column), at_risk, out=average[:, term])
         return Weighted(self.design, weight, at_risk, average)
 
     def residuals(self, events: Events, point: _Point) -> np.ndarray:
         """Each player's integral of (x - average x) over (dN - expected dN); (players, terms)."""
         state = point.state
         (sums,) = events.total(partial(_average_at_events, self.risk, state.average))
-        residuals = self.design * (self.by_player - point.expected)[:, None]
-        residuals -= sums.array(len(residuals))
-        drift = state.average * (self.untied / state.at_risk)[:, None]
+        residuals = sums.array(len(self.design))
+        tied_drift = None
         if self.ties is not None:
             tied_drift, correction = self.ties.total(partial(efron.residual_sums, state))
-            drift += tied_drift
-            residuals -= correction
-        drift = self.risk.steps.up_to(drift)[self.risk.last_step]
-        drift *= state.weight[:, None]
-        residuals += drift
+            residuals += correction
+        surplus, increments = self.by_player - point.expected, self.untied / state.at_risk
+        for term, (column, average) in enumerate(zip(self.design.T, state.average.T, strict=True)):
+            drift = average * increments + (0 if tied_drift is None else tied_drift[:, term])
+            expected = state.weight * self.risk.steps.up_to(drift).take(self.risk.last_step)
+            residuals[:, term] = column * surplus + expected - residuals[:, term]
         return residuals
+
+
+def _gram(columns: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """X' diag(weight) X, a few rows at a time so that no second X is made."""
+    product = np.zeros((columns.shape[1], columns.shape[1]))
+    for start in range(0, len(weight), _ROWS):
+        rows = columns[start : start + _ROWS]
+        product += (rows.T * weight[start : start + _ROWS]) @ rows
+    return product
 
 
 def _average_at_events(risk: RiskSets, average: np.ndarray, block: Block) -> Sums:
     counts = sparse.coo_array(
-        (np.ones(len(block.time)), (block.row, risk.locate(block.player, block.time))),
+        (np.broadcast_to(1.0, len(block.time)), (block.row, risk.locate(block.player, block.time))),
         shape=(len(block.players), len(average)),
     )
     sums = (counts @ average).reshape(len(block.players), -1)
@@ -159,17 +168,13 @@ def fit_cox(
     the likelihood for a level without events.
     """
     likelihood = _Likelihood(design, included, risk, counts.by_player, counts.by_step)
-    start = likelihood.at(np.zeros(design.shape[1]))
-    _require_full_rank(start.information, np.einsum("ij,ij,i->j", design, design, start.expected))
-    best = _maximise(likelihood, start)
+    best = _maximise(likelihood, np.zeros(design.shape[1]))
     if ties == "breslow":
         return _with_errors(likelihood, events, best)
     with events.by_time(partial(Ties.of, risk)) as blocks:
         (tied,) = blocks.total(lambda ties: (risk.steps.add(ties.step, ties.size),))
         likelihood = replace(likelihood, untied=counts.by_step - tied, ties=blocks)
-        return _with_errors(
-            likelihood, events, _maximise(likelihood, likelihood.at(best.coefficients))
-        )
+        return _with_errors(likelihood, events, _maximise(likelihood, best.coefficients))
 
 
 def _require_full_rank(information: np.ndarray, scale: np.ndarray) -> None:
@@ -182,9 +187,11 @@ def _require_full_rank(information: np.ndarray, scale: np.ndarray) -> None:
         left -= np.outer(left[term], left[term]) / left[term, term]
 
 
-def _maximise(likelihood: _Likelihood, point: _Point) -> _Point:
-    if not len(point.coefficients):
+def _maximise(likelihood: _Likelihood, start: np.ndarray) -> _Point:
+    point, design = likelihood.at(start), likelihood.design
+    if not len(start):
         return point
+    _require_full_rank(point.information, np.array([point.expected @ x**2 for x in design.T]))
     whiten = np.linalg.inv(np.linalg.cholesky(point.information))
     for _ in range(_MAX_ITERATIONS):
         step = np.linalg.solve(point.information, point.score)

@@ -48,11 +48,10 @@ def period_scores(
     is too small where an arm is small and has had no heavy player yet.
     """
 
-    def per_cell(values: np.ndarray, by: np.ndarray | None) -> np.ndarray:
-        return (np.bincount(cell, values) / np.bincount(cell, by).clip(1e-300))[cell]
-
-    residual = counts - weight * per_cell(counts, weight)
-    contrast = treated - per_cell(weight * treated, weight)
-    squares = residual**2
-    variance = max(contrast**2 @ squares, contrast**2 @ per_cell(squares, None))
-    return float(contrast @ residual / np.sqrt(variance)) if variance > 1e-12 else 0.0
+    weights = np.bincount(cell, weight).clip(1e-300)
+    residual = counts - weight * (np.bincount(cell, counts) / weights)[cell]
+    contrast = treated - (np.bincount(cell, weight * treated) / weights)[cell]
+    squares = np.bincount(cell, residual**2) / np.bincount(cell).clip(1)
+    score = contrast * residual
+    variance = max((score**2).sum(), (np.bincount(cell, contrast**2) * squares).sum())
+    return float(score.sum() / np.sqrt(variance)) if variance > 1e-12 else 0.0

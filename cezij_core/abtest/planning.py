@@ -23,6 +23,7 @@ class Spread:
     time: np.ndarray
     mean: np.ndarray
     variance: np.ndarray
+    with_events: int  # the players that it rests on
 
     def followed_for(self, days: float) -> tuple[float, float]:
         return self._over(np.array([days]))
@@ -39,24 +40,35 @@ class Spread:
 def spread_of(
     events: Events, followup: np.ndarray, chosen: np.ndarray, times: np.ndarray
 ) -> Spread:
-    """Measure each time on the chosen players who were followed at least that long."""
+    """Measure each time on the chosen players who were followed at least that long.
+
+    Those who remain may by chance be heavier than those who left, so each moment is carried from
+    one time to the next by its growth among the players who reach both.
+    """
     reached = np.where(chosen, np.searchsorted(times, followup, side="right"), 0)
-    totals, squares = events.total(partial(_sums, times, reached))
     players = chosen.size - np.cumsum(np.bincount(reached, minlength=len(times)))[: len(times)]
-    mean = totals / players
-    return Spread(times, mean, (squares - players * mean**2) / (players - 1))
+    moments = []
+    with_events, *sums = events.total(partial(_sums, times, reached))
+    for gained, lost in sums:
+        total = np.cumsum(gained - lost)
+        among_all, among_staying = total[:-1] / players[:-1], (total - gained)[1:] / players[1:]
+        drift = np.divide(
+            among_all, among_staying, out=np.ones(len(among_all)), where=among_staying > 0
+        )
+        moments.append(total / players * np.cumprod(np.append(1, drift)))
+    mean, square = moments
+    return Spread(times, mean, (square - mean**2).clip(0), with_events)
 
 
 def _sums(times: np.ndarray, reached: np.ndarray, block: Block) -> Sums:
+    """For N and its square: what each time adds, and what goes with those who do not reach it."""
     points = len(times) + 1
     point = first_not_below(np.append(times, block.time.max(initial=times[-1])), block.time)
     counted = point < reached[block.player]
     cells, count = np.unique((block.player * points + point)[counted], return_counts=True)
     player, point = np.divmod(cells, points)
-    return tuple(
-        np.cumsum(np.bincount(point, added, points) - np.bincount(reached[player], added, points))[
-            :-1
-        ]
+    return len(np.unique(player)), *(
+        np.array([np.bincount(when, added, points)[:-1] for when in (point, reached[player])])
         for added in (count, square_increments(player, count))
     )
 

@@ -1,27 +1,35 @@
 """The time axis of each group of players, cut into steps."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+
+_CACHED = 32_768  # values at a time, so that the work stays in the processor's cache
 
 
 def first_not_below(edges: np.ndarray, values: np.ndarray) -> np.ndarray:
     """`np.searchsorted(edges, values)` for values in [0, edges[-1]], several times as fast.
 
-    A table of equal cells answers for most values; only those that share a cell with a smaller
-    edge are searched for.
+    A table of equal cells gives the first edge that each value could have. That one or the next
+    is right for most values, and only the rest are searched for.
     """
-    if len(values) < 4 * len(edges) or edges[-1] < 1e-100:
+    if len(values) < 2 * len(edges) or edges[-1] < 1e-100:
         return np.searchsorted(edges, values)
-    cells = min(max(16 * len(edges), 4096), len(values))
+    cells = min(max(4 * len(edges), 4096), len(values))
     scale = cells / edges[-1]
-    per_cell = np.bincount((edges * scale).astype(np.intp), minlength=cells + 1)
-    found = (np.cumsum(per_cell) - per_cell)[(values * scale).astype(np.intp)]
-    unsettled = np.flatnonzero(edges[found] < values)
-    found[unsettled] = np.searchsorted(edges, values[unsettled])
-    return found
+    per_cell = np.bincount((edges * scale).astype(np.intp) + 1, minlength=cells + 2)
+    first_edge = np.cumsum(per_cell, dtype=np.int32)
+    result = np.empty(len(values), np.intp)
+    for start in range(0, len(values), _CACHED):
+        value, found = values[start : start + _CACHED], result[start : start + _CACHED]
+        found[:] = first_edge.take((value * scale).astype(np.intp))
+        behind = np.flatnonzero(edges.take(found) < value)
+        found[behind] += 1
+        behind = behind[edges.take(found[behind]) < value[behind]]
+        found[behind] = np.searchsorted(edges, value[behind])
+    return result
 
 
 @dataclass(frozen=True)
@@ -55,7 +63,7 @@ class Steps:
     def time(self) -> np.ndarray:
         return self.times[self.keys % len(self.times)]
 
-    def locate(self, group: np.ndarray, time: np.ndarray) -> np.ndarray:
+    def locate(self, group: np.ndarray | int, time: np.ndarray) -> np.ndarray:
         """The step of each time, which must not be after its group's last."""
         rank = first_not_below(self.times, time)
         if self.keys[-1] < len(self.times):
@@ -69,14 +77,14 @@ class Steps:
     def up_to(self, values: np.ndarray) -> np.ndarray:
         """Sum over each step and those before it in its group."""
         sums = np.empty_like(values)
-        for group in self._groups():
+        for group in self._groups:
             np.cumsum(values[group], axis=0, out=sums[group])
         return sums
 
     def onwards(self, values: np.ndarray) -> np.ndarray:
         """Sum over each step and those after it in its group."""
         sums = np.empty_like(values)
-        for group in self._groups():
+        for group in self._groups:
             np.cumsum(values[group][::-1], axis=0, out=sums[group][::-1])
         return sums
 
@@ -86,9 +94,10 @@ class Steps:
         shifted[np.diff(self.group, prepend=-1) > 0] = 0
         return shifted
 
-    def _groups(self) -> Iterator[slice]:
+    @cached_property
+    def _groups(self) -> list[slice]:
         starts = np.flatnonzero(np.diff(self.group, prepend=-1))
-        return (slice(start, stop) for start, stop in pairwise([*starts, len(self)]))
+        return [slice(start, stop) for start, stop in pairwise([*starts, len(self)])]
 
 
 @dataclass(frozen=True)
@@ -105,7 +114,7 @@ class RiskSets:
         return cls(steps, group, last_step)
 
     def locate(self, player: np.ndarray, time: np.ndarray) -> np.ndarray:
-        return self.steps.locate(self.group[player], time)
+        return self.steps.locate(self.group[player] if self.group.any() else 0, time)
 
     def total(self, weight: np.ndarray | None = None) -> np.ndarray:
         """The weight, or the number, of the players at risk in each step."""

@@ -12,14 +12,14 @@ import numpy as np
 import pandas as pd
 
 from cezij_core.abtest.blocks import Events, LocalEvents
-from cezij_core.api.abtest_results import AbTest, MeanFunction, Plan
+from cezij_core.api.abtest_plan import Plan
+from cezij_core.api.abtest_results import AbTest, MeanFunction
 from cezij_core.errors import CezijError
 from cezij_core.frames.abtest_checks import Check, check_rows, planned_shares
 from cezij_core.frames.abtest_confounding import MAX_SCREENED
 from cezij_core.frames.abtest_curves import Groups
-from cezij_core.frames.abtest_events import USED, Sample, read_events
+from cezij_core.frames.abtest_events import USED, NoEvents, Sample, read_events
 from cezij_core.frames.abtest_features import choose_features
-from cezij_core.frames.abtest_model import NotEstimable
 from cezij_core.frames.abtest_plan import Goal, measure_spread
 from cezij_core.frames.abtest_players import (
     Cohort,
@@ -212,8 +212,8 @@ def _sample(events: Any, cohort: Cohort, amount: str | None) -> Sample:
         engine, account = distribute(events, cohort.roster, amount)
     if not account[USED]:
         reasons = "; ".join(f"{rows:,} {why}" for why, rows in account.items())
-        raise NotEstimable(
-            f"No event falls within an analysed player's follow-up ({reasons or 'there are none'}). "
+        raise NoEvents(
+            f"No event falls within an analysed player's follow-up ({reasons or 'none at all'}). "
             "The events need the players' ids, and `time` in days since the player's install."
         )
     return Sample(cohort, engine, account, amount)

@@ -15,9 +15,10 @@ class AbTestConfig(Section):
     name: str = Field(pattern=r"^\w[\w .-]*$", max_length=100)
     events: str = "sessions"  # or the name of an engagement source
     variant: str = "variant"
-    baseline: dict[str, Level] = {}
-    adjust: list[str] = []
-    strata: list[str] = []
+    baseline: dict[str, Level] = Field(default_factory=dict)
+    adjust: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()  # those of `adjust` that are numbers despite having few values
+    strata: tuple[str, ...] = ()
     where: str | dict[str, Level | list[Level]] | None = None
     max_days: float | None = Field(default=None, gt=0)
     split: dict[Level, Annotated[float, Field(gt=0)]] | None = None

@@ -50,7 +50,7 @@ def check_rows(sample: Sample) -> Iterator[Check]:
 def _account(what: str, used: int, left_out: Counter[str]) -> Check:
     if not left_out:
         return Check(what, "ok", f"{used:,} {what} are used.")
-    harmless = (*_ON_PURPOSE, abtest_players.REPEATED)
+    harmless = (*_ON_PURPOSE, abtest_players.REPEATED, abtest_players.NO_ARM)
     lost = sum(rows for why, rows in left_out.items() if why not in harmless)
     reasons = "; ".join(f"{rows:,} {why}" for why, rows in sorted(left_out.items()))
     status: Literal["warning", "note"] = "warning" if lost > _MUCH_LOST * (used + lost) else "note"
@@ -136,7 +136,9 @@ def check_evidence(model: RateModel) -> Iterator[Check]:
             listed += f" and {len(few) - 8} more" if len(few) > 8 else ""
             advice = []
             if with_events[few].any():
-                advice.append("Intervals that rest on so few are too narrow.")
+                advice.append(
+                    "Intervals that rest on so few are too narrow, and p-values too small."
+                )
             if not with_events.all():
                 advice.append("With no events the ratio is 0, and its limit and p-value are exact.")
             yield Check(

@@ -152,7 +152,9 @@ def compare_models(
             ratios = (model if same else RateModel(sample, terms, strata, ties)).ratios(alpha)
         except NotEstimable:
             continue
-        allowed = "" if name == "direct" else ", ".join(feature.name for feature in features)
+        allowed = ", ".join(feature.name for feature in strata or terms[1:])
+        if strata and numbers:
+            allowed += f", with {', '.join(number.name for number in numbers)}"
         tables.append(ratios[ratios["term"] == arm.name].assign(model=name, features=allowed))
     columns = "model features term level log_ratio std_error rate_ratio ci_low ci_high p_value"
     return pd.concat(tables, ignore_index=True)[columns.split()]

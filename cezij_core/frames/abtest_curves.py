@@ -1,24 +1,22 @@
-"""Tables of mean functions, rates and timelines, by group of players."""
+"""Tables of mean functions and rates, by group of players."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from cezij_core.abtest.blocks import Block, Sums
+from cezij_core.abtest.blocks import Block
 from cezij_core.abtest.means import grid_of, mean_curves
 from cezij_core.abtest.steps import RiskSets, Steps
 from cezij_core.errors import CezijError
 from cezij_core.frames.abtest_events import REFUNDS, Sample
+from cezij_core.frames.abtest_features import Factor
 from cezij_core.frames.abtest_players import combine
 
 MAX_POINTS = 20_000_000
 _ROUND_DAYS = (1, 2, 7, 14, 28)
-_TIMELINE_PLAYERS = 25
-_TIMELINE_RESOLUTION = 400
 
 
 class Groups:
@@ -37,13 +35,6 @@ class Groups:
             index=range(len(member)),
         )
         self.risk = RiskSets.of(group, self.followup)
-
-    def round_step(self) -> float:
-        """The width of period that gives a readable rate curve."""
-        longest = self.followup.max()
-        if longest <= 3:
-            return 1 / 24
-        return next((days for days in _ROUND_DAYS if longest <= 100 * days), longest // 100)
 
     def every(self, days: float) -> np.ndarray:
         if not 0 < days < np.inf:
@@ -104,46 +95,29 @@ class Groups:
             tables.append(pd.concat([keys, values], axis=1))
         return tables
 
-    def timelines(self) -> pd.DataFrame:
-        """The events of a few players per group, picked by a hash of their id."""
-        ids = self.sample.cohort.roster.ids[: len(self.followup)]
-        luck = pd.Series(pd.util.hash_array(ids.astype(str).to_numpy(object))).sort_values()
-        picked = luck.groupby(self.risk.group[luck.index]).head(_TIMELINE_PLAYERS).index.to_numpy()
-        picked = picked[np.lexsort((-self.followup[picked], self.risk.group[picked]))]
-        line = np.full(len(self.followup), -1, np.int32)
-        line[picked] = np.arange(len(picked))
-        tick = self.followup.max() / _TIMELINE_RESOLUTION or 1.0
-        (marks,) = self.sample.events.total(partial(_marks, line, tick))
-        lines = pd.DataFrame({"group": self.risk.group[picked], "followup": self.followup[picked]})
-        events = pd.concat(marks).sort_values(["line", "time"])
-        return lines.reset_index(names="line").merge(events, on="line", how="left")
 
-    def installs(self) -> pd.DataFrame:
-        """Players by group and by how many days before the end of the data they installed."""
-        step = max(self.round_step(), 1)
-        days = self.sample.cohort.roster.observed // step * step
-        players = pd.DataFrame({"group": self.risk.group, "days_before_end": days})
-        return players.value_counts(sort=False).reset_index(name="players")
+def round_step(followup: np.ndarray) -> float:
+    """The width of period that gives a readable rate curve."""
+    longest = followup.max()
+    if longest < 3:
+        return 1 / 24
+    return next((days for days in _ROUND_DAYS if longest <= 100 * days), longest // 100)
 
 
-def _marks(line: np.ndarray, tick: float, block: Block) -> Sums:
-    """Events that are too close to draw apart become one."""
-    shown = line[block.player] >= 0
-    marks = pd.DataFrame({"line": line[block.player[shown]], "time": block.time[shown]})
-    return (
-        [
-            marks.groupby(["line", marks["time"] // tick], as_index=True)
-            .max()
-            .droplevel(1)
-            .reset_index()
-        ],
-    )
+def arm_curves(sample: Sample, arm: Factor, alpha: float) -> pd.DataFrame:
+    """On a grid of round days, for the events and then for their amounts."""
+    groups = Groups(sample, {"group": (arm.codes, arm.levels)})
+    measures = {"events": False} | ({sample.amount: True} if sample.amount else {})
+    grid = groups.grid(groups.every(round_step(groups.followup)))
+    tables = groups.curves(grid, list(measures.values()), alpha)
+    table = pd.concat(tables, keys=list(measures), names=["measure", None])
+    return table.reset_index("measure").reset_index(drop=True)
 
 
 def _band(
     value: np.ndarray, error: np.ndarray, alpha: float, signed: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Pointwise limits: on the log scale, which suits skewed totals, unless they can be negative."""
+    """Pointwise limits. The log scale suits skewed totals, unless they can be negative."""
     margin = -ndtri(alpha / 2) * error
     if signed:
         return value - margin, value + margin
@@ -152,8 +126,10 @@ def _band(
 
 
 def compare_means(curves: pd.DataFrame, baseline: str, day: float, alpha: float) -> pd.DataFrame:
-    """Each group's mean by one day, and its difference from the baseline's. Nothing is adjusted."""
-    table = curves.loc[curves["time"] == day, ["measure", "group", "time", "mean", "std_error"]]
+    """Each group's mean by the last time up to `day` that all share, less the baseline's."""
+    shared = curves.groupby("time")["group"].nunique() == curves["group"].nunique()
+    time = shared.index[shared & (shared.index <= day)].max()
+    table = curves.loc[curves["time"] == time, ["measure", "group", "time", "mean", "std_error"]]
     base = table[table["group"] == baseline].set_index("measure").loc[table["measure"]]
     difference = (table["mean"] - base["mean"].to_numpy()).where(table["group"] != baseline)
     error = np.hypot(table["std_error"], base["std_error"].to_numpy())

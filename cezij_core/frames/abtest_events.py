@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from pandas.api import types
 
 from cezij_core.abtest.blocks import Block, Events
-from cezij_core.frames.abtest_players import Cohort, Roster, as_numbers, label
+from cezij_core.errors import CezijError
+from cezij_core.frames.abtest_players import Cohort, Roster, as_ids, as_numbers, positions
 
 USED = "used"
 REFUNDS = "used, with a negative amount"
@@ -16,6 +16,10 @@ NO_AMOUNT = "used, with a missing amount that counts as 0"
 UNKNOWN = "of unknown players"
 OF_OTHERS = "of players who are left out"
 AFTER_MAX_DAYS = "after max_days"
+
+
+class NoEvents(CezijError):
+    """No event falls within the follow-up of an analysed player."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class Sample:
 def read_events(
     events: pd.DataFrame, roster: Roster, amount: str | None
 ) -> tuple[Block, Counter[str]]:
-    player, time = _positions(events["player_id"], roster.ids), as_numbers(events["time"]) + 0.0
+    player, time = positions(as_ids(events["player_id"]), roster.ids), as_numbers(events["time"])
     players = len(roster.followup)
     # Players who are left out, and at -1 the unknown, get a limit that no time is within.
     limit = np.concatenate([roster.followup, np.full(len(roster.ids) - players + 1, np.nan)])
@@ -48,16 +52,6 @@ def read_events(
         account[NO_AMOUNT] = int((~known).sum())
         account[REFUNDS] = int((block.amount < 0).sum())  # type: ignore[operator]
     return block, +account
-
-
-def _positions(ids: pd.Series, known: pd.Index) -> np.ndarray:
-    """Each id's place among the known, or -1. The number 7 and the text "7" are one player."""
-    if ids.dtype == known.dtype and types.is_numeric_dtype(known):
-        return known.get_indexer(ids)
-    codes, distinct = pd.factorize(ids)
-    if not types.infer_dtype(distinct) == known.inferred_type == "string":
-        distinct, known = distinct.astype(object).map(label), known.map(label)
-    return np.append(known.get_indexer(distinct), -1)[codes]
 
 
 def _reasons(player: np.ndarray, time: np.ndarray, roster: Roster) -> Counter[str]:

@@ -28,6 +28,13 @@ class Factor:
     def add(self, values: np.ndarray | None = None) -> np.ndarray:
         return np.bincount(self.codes, values, len(self.levels))
 
+    def crossed(self, other: "Factor") -> "Factor":
+        """A level for each pair of levels that occurs."""
+        pairs, codes = np.unique(self.codes * len(other.levels) + other.codes, return_inverse=True)
+        ours, theirs = np.divmod(pairs, len(other.levels))
+        levels = [f"{self.levels[a]}, {other.levels[b]}" for a, b in zip(ours, theirs, strict=True)]
+        return Factor(f"{self.name}, {other.name}", codes, levels)
+
 
 @dataclass(frozen=True)
 class Number:

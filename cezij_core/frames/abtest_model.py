@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
+from threadpoolctl import ThreadpoolController
 
 from cezij_core.abtest.cox import CoxFit, Tally, Unidentified, fit_cox, tally
 from cezij_core.abtest.diagnostics import period_ends
@@ -17,6 +18,20 @@ from cezij_core.frames.abtest_events import Sample
 from cezij_core.frames.abtest_features import Factor, Feature, Number
 from cezij_core.frames.abtest_players import combine
 
+SUMMARY_COLUMNS = [
+    "term",
+    "level",
+    "log_ratio",
+    "std_error",
+    "rate_ratio",
+    "ci_low",
+    "ci_high",
+    "p_value",
+    "naive_std_error",
+    "players",
+    "events",
+    "baseline",
+]
 MAX_TERMS = 500
 MAX_CELLS = 100_000_000  # players times terms
 
@@ -42,6 +57,8 @@ class Term:
 class RateModel:
     """A fitted model. Levels without events have no column: their ratio is known to be 0."""
 
+    # The products are tall and thin: threads gain little, and lose much on a busy machine.
+    @ThreadpoolController().wrap(limits=1, user_api="blas")
     def __init__(
         self, sample: Sample, features: Sequence[Feature], strata: Sequence[Factor], ties: str
     ) -> None:
@@ -56,7 +73,7 @@ class RateModel:
         self._silent: dict[str, np.ndarray] = {}  # by factor, the players in levels without events
         for feature in features:
             self.terms += self._terms_of(feature)
-        design = np.empty((len(followup), len(self.terms)))
+        design = np.empty((len(followup), len(self.terms)), order="F")
         for column, term in enumerate(self.terms):
             source = term.feature
             design[:, column] = (
@@ -113,9 +130,8 @@ class RateModel:
 
     def ratios(self, alpha: float) -> pd.DataFrame:
         """A row for each number and for each level but the baselines."""
-        return pd.DataFrame(
-            [row for feature in self.features for row in self._rows(feature, alpha)]
-        )
+        rows = [row for feature in self.features for row in self._rows(feature, alpha)]
+        return pd.DataFrame(rows, columns=SUMMARY_COLUMNS)
 
     def _rows(self, feature: Feature, alpha: float) -> Iterator[dict[str, Any]]:
         columns = {self.terms[column].level: column for column in self.columns_of(feature)}
@@ -200,9 +216,7 @@ class RateModel:
 def _row(term: str, level: str, baseline: str, **values: float) -> dict[str, Any]:
     with np.errstate(over="ignore"):
         values["rate_ratio"] = np.exp(values.get("log_ratio", np.nan))
-    names = "log_ratio std_error rate_ratio ci_low ci_high p_value naive_std_error players events"
-    numbers = {name: values.get(name, np.nan) for name in names.split()}
-    return {"term": term, "level": level, **numbers, "baseline": baseline}
+    return {"term": term, "level": level, "baseline": baseline, **values}
 
 
 def _some(names: list[str]) -> str:

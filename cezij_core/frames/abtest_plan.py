@@ -15,6 +15,10 @@ MAX_DAYS = 3650
 _USUAL_DAYS = (1, 3, 7, 14, 28, 56, 90, 180, 365)
 
 
+class TooFewPlayers(CezijError):
+    """The past players are too few to tell how much players differ."""
+
+
 @dataclass(frozen=True)
 class Goal:
     lift: float
@@ -52,7 +56,7 @@ def measure_spread(sample: Sample, chosen: np.ndarray, days: Sequence[float] = (
     """The spread up to the longest follow-up that enough of the chosen players reached."""
     followup = sample.cohort.roster.followup
     if chosen.sum() < MIN_PLAYERS:
-        raise CezijError(f"A plan needs {MIN_PLAYERS} past players or more, not {chosen.sum()}.")
+        raise TooFewPlayers(f"A plan needs {MIN_PLAYERS} past players or more, not {chosen.sum()}.")
     # A tenth of the players, since a heavy tail makes the variance of a few unreliable.
     longest = np.sort(followup[chosen])[-max(MIN_PLAYERS, min(chosen.sum() // 10, 2000))]
     require_known(days, longest)
@@ -72,7 +76,7 @@ def require_known(days: Sequence[float], longest: float) -> None:
 def plan_table(spread: Spread, goal: Goal, days: Sequence[float] = ()) -> pd.DataFrame:
     """For each length: players per arm if all are followed that long, or if they arrive over it."""
     longest = spread.time[-1]
-    usual = [day for day in _USUAL_DAYS if day < longest]
+    usual = [day for day in _USUAL_DAYS if 1.2 * day < longest]
     rows = []
     for day in days or sorted({*usual, np.floor(longest) or longest}):
         moments = spread.followed_for(day)

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.api import types
 
 from cezij_core.errors import CezijError
@@ -14,6 +16,7 @@ from cezij_core.errors import CezijError
 Where = str | Mapping[str, Any] | None
 MISSING = "(missing)"
 FILTERED = "outside the cohort's filter"
+NO_ARM = "in no arm"
 SEVERAL_ARMS = "in several arms"
 REPEATED = "repeating a player, whose row with the longest follow-up is used"
 
@@ -22,7 +25,7 @@ REPEATED = "repeating a player, whose row with the longest follow-up is used"
 class Roster:
     """What is needed to place an event. Players who are left out follow those who are analysed."""
 
-    ids: pd.Index
+    ids: pa.Array
     observed: np.ndarray  # (analysed players,) days of data
     followup: np.ndarray  # (analysed players,) days analysed
 
@@ -54,7 +57,7 @@ def as_numbers(column: pd.Series) -> np.ndarray:
             "since the player's install: subtract the install time."
         )
     try:
-        return pd.to_numeric(column).to_numpy(float, na_value=np.nan)
+        return pd.to_numeric(column).to_numpy(float, na_value=np.nan, copy=True)
     except (TypeError, ValueError) as error:
         raise CezijError(f"{column.name!r} must hold numbers: {error}.") from None
 
@@ -63,6 +66,29 @@ def label(value: Any) -> str:
     """A level or id as text. Whole floats lose the `.0` that a missing value gave their column."""
     whole = isinstance(value, float | np.floating) and float(value).is_integer()
     return str(int(value) if whole else value)
+
+
+def as_ids(column: pd.Series) -> pa.ChunkedArray:
+    """Ids as whole numbers or as text, and null where one is missing."""
+    text = len(column) and isinstance(column.iloc[0], str) and column.dtype == object
+    try:
+        ids = pa.array(column, pa.string() if text else None)
+        ids = pa.chunked_array([ids]) if isinstance(ids, pa.Array) else ids
+        if pa.types.is_dictionary(ids.type):
+            ids = ids.cast(ids.type.value_type)
+        whole = pa.types.is_integer(ids.type) or pa.types.is_floating(ids.type)
+        return ids.cast(pa.int64() if whole else pa.string())
+    except (pa.ArrowException, OverflowError):  # mixed types, fractions, or objects such as UUIDs
+        return pa.chunked_array([pa.array(column.map(label, na_action="ignore"), pa.string())])
+
+
+def positions(ids: pa.ChunkedArray, known: pa.Array) -> np.ndarray:
+    """Each id's place among the known, or -1. The number 7 and the text "7" are one player."""
+    if ids.type == known.type == pa.int64() and not ids.null_count:
+        return pd.Index(known.to_numpy()).get_indexer(ids.to_numpy())  # four times Arrow's speed
+    if ids.type != known.type:
+        ids, known = ids.cast(pa.string()), known.cast(pa.string())
+    return pc.index_in(ids, known).fill_null(-1).to_numpy().astype(np.intp)
 
 
 def find_level(value: Any, levels: Sequence[str], column: str) -> int:
@@ -142,8 +168,11 @@ def read_cohort(
     if max_days is not None and not max_days > 0:
         raise CezijError(f"max_days must be above 0, not {max_days}.")
     players = players.reset_index(drop=True)
-    ids, observed = players["player_id"], as_numbers(players["followup"]) + 0.0
-    player, distinct = pd.factorize(ids)
+    ids, observed = as_ids(players["player_id"]), as_numbers(players["followup"]) + 0.0
+    distinct = pc.unique(ids).drop_null()
+    if distinct.type == pa.string():
+        distinct = distinct.filter(pc.not_equal(pc.utf8_trim_whitespace(distinct), ""))
+    player = np.arange(len(ids)) if len(distinct) == len(ids) else positions(ids, distinct)
     faults = {"without an id": player < 0}
     usable = np.isfinite(observed) & (observed >= 0)
     if arm is not None:
@@ -165,14 +194,14 @@ def read_cohort(
         REPEATED: repeated,
         FILTERED: ~wanted,
         SEVERAL_ARMS: several,
-        f"without a value of {arm}": ~assigned,
+        NO_ARM: ~assigned,
         "without a follow-up of 0 days or more": ~usable,
     }
     for name in numbers:
         if is_number(players[name]):
             faults[f"without a value of {name}"] = ~np.isfinite(as_numbers(players[name]))
 
-    keep, left_out = np.ones(len(players), bool), Counter[str]()
+    keep, left_out = ~(repeated & several), Counter[str]()  # such a player counts once
     for reason, rows in faults.items():
         left_out[reason] = int((keep & rows).sum())
         keep &= ~rows
@@ -180,12 +209,14 @@ def read_cohort(
         reasons = "; ".join(f"{rows:,} {reason}" for reason, rows in (+left_out).items())
         raise CezijError(f"No player is left to analyse ({reasons or 'the players have no rows'}).")
     others = ~keep & ~repeated & (player >= 0)
-    index = pd.Index(distinct[np.concatenate([player[keep], player[others]])].to_numpy())
+    index = distinct.take(np.concatenate([player[keep], player[others]]))
     followup = observed[keep].clip(max=max_days)
     table = players.drop(
         columns=[name for name in ("player_id", "followup") if name not in columns]
     )
-    return Cohort(table[keep], Roster(index, observed[keep], followup), +left_out)
+    return Cohort(
+        table if keep.all() else table[keep], Roster(index, observed[keep], followup), +left_out
+    )
 
 
 def is_number(column: pd.Series) -> bool:

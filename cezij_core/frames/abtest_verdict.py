@@ -58,14 +58,15 @@ def _sentence(row: pd.Series, baseline: pd.Series, alpha: float, comparisons: in
         limit = row["ci_high"] if ratio == 0 else 1 / row["ci_low"]
         return (
             f"{silent['arm']} has no events among its {silent['players']:,} players, while "
-            f"{other['players_with_events']:,} of {other['players']:,} have some in {other['arm']}. "
+            f"{other['players_with_events']:,} of the {other['players']:,} in {other['arm']} have "
+            "some. "
             f"{'Its rate is lower' if clear else 'That may be chance'} ({p_value}); at {level} it "
             f"is at most {limit:.2g} times that of {other['arm']}."
         )
     change = f"{_percent(abs(ratio - 1)).lstrip('+')} {'higher' if ratio > 1 else 'lower'}"
     interval = f"{level} interval {_percent(row['ci_low'] - 1)} to {_percent(row['ci_high'] - 1)}"
     if clear:
-        return f"{name} has a {change} rate than {base} ({interval}; {p_value})."
+        return f"The rate is {change} in {name} than in {base} ({interval}; {p_value})."
     return (
         f"{name} is not clearly different from {base}: its rate is {change} ({interval}; "
         f"{p_value}). The smallest lift that this test had {POWER:.0%} power to find is "

@@ -194,7 +194,9 @@ def _draw_multiples(
     """A panel per group, on shared scales, over the median group in grey."""
     time = np.linspace(0, max(rows["time"].max() for _, rows in groups), 100)[1:]
     each = [np.interp(time, rows["time"], rows[value], right=np.nan) for _, rows in groups]
-    typical = pd.DataFrame(each).median()
+    typical = (
+        pd.DataFrame(each).dropna(axis=1, thresh=len(each) // 2).median().reindex(range(len(time)))
+    )
     for axes, (name, rows) in _panels(figure, groups, 5, sharey=True):
         axes.plot(time, typical, color=MUTED, linewidth=1)
         _draw_curve(axes, rows, value, COLOURS[0])
@@ -251,7 +253,7 @@ def _draw_forest(axes: Axes, rows: pd.DataFrame) -> None:
         labels.append(shorten(heading, 40))
         for row in members.itertuples():
             y, clear = len(labels), row.ci_low > 1 or row.ci_high < 1
-            labels.append(shorten(row.label, 40))
+            labels.append(shorten(row.label, 50))
             colour = COLOURS[0] if clear else MUTED
             axes.plot(np.clip([row.ci_low, row.ci_high], left, right), [y, y], color=colour)
             inside = left <= row.rate_ratio <= right

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyspark import RDD, StorageLevel
-from pyspark.errors import AnalysisException
+from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, functions, types
 
 from cezij_core.abtest.blocks import Block, Summable, Sums, add_sums
@@ -63,9 +63,9 @@ def collect_players(
     try:
         passes = functions.when(functions.expr(where), True).otherwise(False)
         table = players.select(*columns, passes).toArrow()
-    except AnalysisException as error:
+    except PySparkException as error:
         reason = str(error).splitlines()[0]
-        raise CezijError(f"The filter {where!r} is not valid Spark SQL here: {reason}") from None
+        raise CezijError(f"The filter {where!r} cannot be applied as Spark SQL: {reason}") from None
     last = table.num_columns - 1
     return _to_pandas(table.remove_column(last)), table.column(last).to_numpy()
 
@@ -97,11 +97,16 @@ def _to_pandas(table: pa.Table) -> pd.DataFrame:
     return table.to_pandas(integer_object_nulls=True)  # floats would merge large ids
 
 
+def _keep_ids(kind: pa.DataType) -> pd.ArrowDtype | None:
+    """Text and whole numbers stay in Arrow, where ids are looked up."""
+    return pd.ArrowDtype(kind) if kind in (pa.string(), pa.int64()) else None
+
+
 def _pack(
     roster: Roster, amount: str | None, width: int, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     for chunk in _chunks(batches):
-        block, account = read_events(_to_pandas(chunk), roster, amount)
+        block, account = read_events(chunk.to_pandas(types_mapper=_keep_ids), roster, amount)
         for part, rows in _rows_by_part(block.player // width) or [(0, np.arange(0))]:
             players = block.players[part * width : (part + 1) * width]
             piece = pickle.dumps((block.take(rows, players), account))
@@ -131,5 +136,5 @@ def _join(pieces: Iterable[Block]) -> Iterator[Block]:
 
 
 def _split_by_time(parts: int, players: range, block: Block) -> Iterator[tuple[int, Block]]:
-    for part, rows in _rows_by_part(pd.util.hash_array(block.time) % parts):
+    for part, rows in _rows_by_part(pd.util.hash_array(block.time + 0.0) % parts):
         yield part, block.take(rows, players)

@@ -1,0 +1,54 @@
+"""From the panel stage's tables of players and events to the frames that a test takes."""
+
+from typing import Any
+
+import pandas as pd
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from cezij_core.spark.abtest import collect_players
+from cezij_core.spark.intake.times import DAY
+
+OLDER = "installed before the logs"
+WANTED = "passes the filter"
+_OTHER_ARM = "(another arm)"
+
+
+def collect_cohort(
+    players: DataFrame, facts: dict[str, Any], variant: str, where: str | None
+) -> pd.DataFrame:
+    """The players with their attributes under the user's names, and `WANTED` if there is a filter.
+
+    A player who was seen in several arms gets a second row, which is how a test knows of it.
+    """
+    several = "in several arms"
+    own = ("player_id", "followup")
+    attributes = {name: column for name, column in facts["attributes"].items() if name not in own}
+    named = players.select(
+        "player_id",
+        *([] if "installed" in attributes else ["installed"]),
+        (F.col("followup") - _days_before_logs(facts)).alias("followup"),
+        F.col("installed_before_logs").alias(OLDER),
+        F.array_contains("conflicts", facts["attributes"][variant]).alias(several),
+        *(F.col(column).alias(name) for name, column in attributes.items()),
+    )
+    columns = ["player_id", "followup", OLDER, several, *attributes]
+    table, wanted = collect_players(named, columns, 0, where)
+    if wanted is not None:
+        table[WANTED] = wanted
+    second_rows = table[table[several]].assign(**{variant: _OTHER_ARM})
+    return pd.concat([table, second_rows], ignore_index=True).drop(columns=several)
+
+
+def restart_clocks(events: DataFrame, players: DataFrame, facts: dict[str, Any]) -> DataFrame:
+    """Time the events of players who are older than the logs from the logs' first day."""
+    shifts = players.select("player_id", _days_before_logs(facts).alias("shift"))
+    return events.join(shifts, "player_id").withColumn("time", F.col("time") - F.col("shift"))
+
+
+def _days_before_logs(facts: dict[str, Any]) -> Column:
+    start = pd.Timestamp(facts["first_date"]).tz_localize(
+        facts["timezone"], ambiguous=True, nonexistent="shift_forward"
+    )
+    days = (start.value // 1000 - F.unix_micros("installed")) / DAY
+    return F.when(F.col("installed_before_logs"), days).otherwise(0.0)
