@@ -137,7 +137,7 @@ def _cause(error: Exception) -> str:
     said = re.split(r"\n(?:\s+at |JVM stacktrace)", redact(str(error)))[0].strip()
     if from_task := re.search(r"errors\.CezijError: (.*)", said):
         return from_task[1]
-    if missing := re.search(r"No module named '(\w+)|Cannot run program \"([^\"]+)", said):
+    if missing := re.search(r"No module named '(\w+)'|Cannot run program \"([^\"]+)", said):
         return (
             f"{missing[1] or missing[2]} is missing on the driver or the executors. Install cezij "
             "on every machine, and name their Python in spark.pyspark.python."
