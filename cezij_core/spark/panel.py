@@ -90,6 +90,14 @@ def list_events(logs: Logs) -> DataFrame:
     )
 
 
+def time_events(events: DataFrame, players: DataFrame, source: str) -> DataFrame:
+    """Select a source from `list_events`, and give its times in days since each install."""
+    age = (F.unix_micros("time") - F.unix_micros("installed")) / DAY
+    own = events.filter(F.col("source") == source)
+    joined = own.join(players.select("player_id", "installed"), "player_id")
+    return joined.select("player_id", age.alias("time"), "amount")
+
+
 def sum_days(logs: Logs, players: DataFrame, layout: Layout) -> DataFrame:
     """One row per player and active day, as `frames.panel.expand_days` takes them."""
     config = logs.config

@@ -1,5 +1,6 @@
 """The rules that compare a row with the same player's other rows, and with the calendar."""
 
+from collections import defaultdict
 from functools import reduce
 
 from pyspark.sql import Column, DataFrame, Window
@@ -110,6 +111,28 @@ def judge(rows: DataFrame, config: LogsConfig, coverage: Coverage, timed: list[s
             "own_minutes": own,
         }
     )
+
+
+def unify_levels(rows: DataFrame) -> DataFrame:
+    """Give the commonest spelling to levels that differ only in case or a final full stop."""
+    cells = [name for name in rows.columns if "_attribute" in name]
+    if not cells:
+        return rows
+    levels = rows.filter(F.isnull("reason")).unpivot([], cells, "cell", "level").dropna()
+    spellings = F.sort_array(F.collect_list(F.struct(-F.col("count"), "level")))
+    clashes = (
+        levels.groupBy("cell", "level")
+        .count()
+        .groupBy("cell", F.rtrim(F.lower("level"), F.lit(".")))
+        .agg(spellings.getField("level").alias("levels"))
+        .filter(F.size("levels") > 1)
+    )
+    renamed: dict[str, dict[str, str]] = defaultdict(dict)
+    for cell, _, (usual, *others) in clashes.collect():
+        renamed[cell] |= dict.fromkeys(others, usual)
+    for cell, changes in renamed.items():
+        rows = rows.replace(changes, subset=[cell])
+    return rows
 
 
 def _marks(conditions: dict[Reason, Column] | dict[Flaw, Column]) -> list[Column]:

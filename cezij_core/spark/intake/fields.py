@@ -1,7 +1,7 @@
 """Reads one batch of a source's cells into the fields that all sources share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -70,6 +70,9 @@ class Fields:
         rows = _Rows(np.zeros(len(batch[0]), np.int32))
         self._identify(cells, rows)
         time = self._times(cells.get("time", pa.nulls(len(batch[0]), pa.string())), rows)
+        if isinstance(self.source, PlayersConfig):  # 1970-01-01 stands for "not known".
+            unset = time.known & (time.values < 365 * DAY)
+            time = replace(time, known=time.known & ~unset, missing=time.missing | unset)
         clock = on_the_clock(time.values, self.zone)
         rows.hints |= hint_where(Hint.CLOCK, time.known & (clock % DAY != 0))
         rows.put("time", time.values, time.known)
@@ -93,17 +96,17 @@ class Fields:
         return rows.finish()
 
     def _identify(self, cells: dict[str, pa.Array], rows: "_Rows") -> None:
-        ids = _labels(without_blanks(tidy(cells["player_id"], "NFC")))
+        ids = _labels(without_blanks(tidy(cells["player_id"])))
         if isinstance(self.source, PromotionsConfig):
             rows.reasons.append((Reason.NO_NAME, to_mask(ids.is_null())))
         else:
             ids = pc.if_else(pc.is_in(pc.ascii_lower(ids), _NOBODY), None, ids)
-            rows.hints |= hint_where(Hint.ROUNDED_ID, matches(ids, r"\d[.,]\d+E\+\d+"))
+            rows.hints |= hint_where(Hint.ROUNDED_ID, matches(ids, r"\d[.,]\d+[eE]\+\d+"))
             rows.reasons.append((Reason.NO_PLAYER, to_mask(ids.is_null())))
         rows.columns["player_id"] = ids
         for role in cells:
             if role.startswith("attribute") or role == "id":
-                text = tidy(cells[role], "NFC")
+                text = tidy(cells[role])
                 blank = pc.is_in(pc.ascii_lower(text), _NO_LEVEL)
                 rows.columns[role] = _labels(pc.if_else(blank, None, text))
 

@@ -90,7 +90,7 @@ def _join_parts(samples: list[Sample]) -> list[Sample]:
     for first, *others in logs.values():
         if others:
             paths = [part.location for part in (first, *others)]
-            folder = os.path.commonprefix(paths).rpartition("/")[0]
+            folder = os.path.commonprefix(paths).rpartition("/")[0]  # noqa: RUF071
             glob = f"{folder}/{{{','.join(path[len(folder) + 1 :] for path in paths)}}}"
             first = Sample(glob, first.kind, first.separators, first.rows, first.columns)
         joined.append(first)

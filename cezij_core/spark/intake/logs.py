@@ -47,7 +47,9 @@ class Logs:
         if self.config.promotions is None:
             return ()
         rows = self.rows.filter(F.isnull("reason") & (F.col("source") == cleaning.PROMOTIONS))
-        return tuple(sorted(map(tuple, rows.select("player_id", "date", "last_date").collect())))
+        listed = sorted(rows.select("player_id", "date", "last_date").collect())
+        spellings = {name.lower(): name for name, _, _ in listed}
+        return tuple(sorted({(spellings[name.lower()], *days) for name, *days in listed}))
 
 
 @contextmanager
@@ -80,7 +82,7 @@ def open_logs(spark: SparkSession, config: LogsConfig) -> Iterator[Logs]:
         judged = cleaning.judge(rows, config, coverage, timed)
         accounts = count_rows(judged, config)
         refuse_losses(judged, accounts, config)
-        yield Logs(config, judged, coverage, accounts)
+        yield Logs(config, cleaning.unify_levels(judged), coverage, accounts)
     finally:
         rows.unpersist()
 

@@ -69,7 +69,7 @@ def _choose(frame: DataFrame, table: Table, fields: Fields, name: str) -> DataFr
     """Evaluate `where` on the values as they were read, with text compared in any case."""
     assert fields.source.where is not None
     values = {
-        column: F.collate(column, "UTF8_LCASE")
+        column: F.collate(F.trim(quoted(column)), "UTF8_LCASE")
         for column, kind in frame.dtypes
         if kind == "string" and not column.startswith("_")
     }
@@ -88,5 +88,5 @@ def _choose(frame: DataFrame, table: Table, fields: Fields, name: str) -> DataFr
         raise CezijError(
             f"{name}: `where` is not a condition on this file's columns "
             f"({', '.join(table.columns.values())}). Put text in single quotes, as in "
-            f"kind = 'iap'. Spark said: {str(error).strip().splitlines()[0][:200]}"
+            f"kind = 'iap'. Spark said: {str(error).strip().splitlines()[0].partition(' Did you')[0][:200]}"
         ) from None

@@ -26,14 +26,13 @@ def read_panel(spark: SparkSession, config: PanelConfig) -> DataFrame:
     frame = table.frame
     if table.kind in ("Parquet", "Delta"):
         cells = {plain: quoted(plain) for plain in names}
+        cells["player_id"] = for_python(frame, "player_id", label=True)
+        if "date" in cells:
+            cells["date"] = cells["date"].try_cast("date")
     else:
-        misshapen = F.raise_error(F.concat(F.lit("CezijError: A malformed row: "), "_record"))
-        frame = frame.filter(
-            F.when(F.col("_malformed"), misshapen).otherwise(F.col("_record") != "{}")
-        )
+        frame = frame.filter(F.coalesce(*map(quoted, names)).isNotNull() | F.col("_malformed"))
         sample = frame.select(*map(quoted, names)).limit(_SAMPLE_ROWS).toArrow()
         cells = _typed(sample, config, ";" in table.separators)
-    cells["player_id"] = for_python(frame, "player_id", label=True)
     if "active" not in cells:
         cells["active"] = (cells["activity"] > 0).cast("int")
     cells.setdefault("engagement", F.lit(0.0))
@@ -60,7 +59,14 @@ def _typed(sample: pa.Table, config: PanelConfig, semicolons: bool) -> dict[str,
         _refuse("date", column, ~read.known & ~read.missing)
         return pa.array((read.values // DAY).astype("int32"), mask=~read.known).cast(pa.date32())
 
+    def ids(column: pa.Array, malformed: pa.Array) -> pa.Array:
+        if malformed.null_count < len(malformed):
+            raise CezijError(f"The panel has a malformed row: {malformed.drop_null()[0]}")
+        return column
+
     cells = {name: quoted(name) for name in text}
+    malformed = F.when(F.col("_malformed"), F.col("_record"))
+    cells["player_id"] = F.arrow_udf(ids, "string")("player_id", malformed)
     for name in numeric:
         cells[name] = _numeric(name, decimal)
     if "date" in cells:

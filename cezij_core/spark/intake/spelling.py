@@ -80,12 +80,12 @@ class Spelling:
         return settled
 
 
-def tidy(column: pa.Array, form: str = "NFKC") -> pa.Array:
+def tidy(column: pa.Array) -> pa.Array:
     """Return text with one encoding of each character and no padding."""
     text = pc.cast(column, pa.string())
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
-        text = pc.utf8_normalize(text, form)
-    return pc.utf8_trim(text, " \t\r\n\0\xa0\ufeff")
+        text = pc.utf8_normalize(text, "NFKC")
+    return pc.utf8_trim(text, " \t\r\n\0\ufeff")
 
 
 def without_blanks(text: pa.Array) -> pa.Array:

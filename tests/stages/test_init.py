@@ -1,0 +1,75 @@
+import pytest
+
+from cezij_core.config.root import load_config
+from cezij_core.errors import CezijError
+from cezij_core.stages import init, simulate
+
+
+def draft(folder, files):
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    return load_config(init.run([str(folder / name) for name in files], folder / "draft.yaml"))
+
+
+def test_the_simulated_games_five_files_are_told_apart(spark, tmp_path):
+    true = load_config(simulate.run(tmp_path, players=400, days=30)).logs
+    files = sorted(source.path for source in true.sources.values())
+    logs = load_config(init.run(files, tmp_path / "draft.yaml")).logs
+    assert (logs.sessions, logs.players, logs.promotions) == (
+        true.sessions,
+        true.players,
+        true.promotions,
+    )
+    assert [(one.name, one.path) for one in logs.engagement] == [
+        (one.name, one.path) for one in true.engagement
+    ]
+    assert "path: sessions.csv" in (tmp_path / "draft.yaml").read_text()
+
+
+def test_odd_names_stay_names_and_doubts_are_asked(spark, tmp_path, capsys):
+    text = 'Export\n\nSpieler;Wann;Length;"kills: #1"\n' + "".join(
+        f"s{n % 3};0{n}/02/2026 10:00;{n}00;{n}\n" for n in range(1, 9)
+    )
+    sessions = draft(tmp_path, {"log-1.csv": text, "log-2.csv": text}).logs.sessions
+    assert sessions.path == str(tmp_path / "{log-1.csv,log-2.csv}")
+    assert (sessions.player, sessions.start, sessions.duration) == ("Spieler", "Wann", "Length")
+    assert (sessions.duration_unit, sessions.counters) == ("seconds", ("kills: #1",))
+    assert sessions.date_order is None
+    shown = capsys.readouterr().out
+    assert "with semicolons" in shown
+    assert all(f"Check `{name}`" in shown for name in ("player", "duration_unit", "date_order"))
+
+
+def test_what_a_player_became_is_not_offered_as_an_attribute(spark, tmp_path):
+    files = {
+        "plays.csv": "userId,ts,score\n1,1769869800,1769869800\n1,1769869900,3\n",
+        "users.csv": "userId,country,is_payer,last_seen,ab_group\n"
+        "1,US,no,2026-02-01,0\n2,DE,yes,2026-02-02,1\n",
+    }
+    logs = draft(tmp_path, files).logs
+    assert (logs.sessions.start, logs.sessions.counters) == ("ts", ("score",))
+    assert (logs.players.installed, logs.players.attributes) == (None, ("country", "ab_group"))
+
+
+def test_a_ready_made_panel_is_recognised(spark, tmp_path):
+    assert draft(tmp_path, {"p.csv": "player_id,day,activity\n1,1,2\n"}).panel is not None
+
+
+def test_a_file_without_times_gets_a_message(spark, tmp_path):
+    with pytest.raises(CezijError, match=r"one of times.*pid \(number\), x \(text\)"):
+        draft(tmp_path, {"s.csv": "pid,x\n1,a\n"})
+
+
+def test_an_existing_config_is_never_overwritten(tmp_path):
+    (tmp_path / "draft.yaml").write_text("mine")
+    with pytest.raises(CezijError, match="--to"):
+        draft(tmp_path, {"s.csv": ""})
+    assert (tmp_path / "draft.yaml").read_text() == "mine"
+
+
+def test_real_logs_with_three_tables(data_folder, spark, tmp_path):
+    files = sorted(map(str, (data_folder / "super_jetroid").glob("*.gz")))
+    logs = load_config(init.run(files, tmp_path / "draft.yaml")).logs
+    assert (logs.sessions.duration, logs.sessions.duration_unit) == ("session_duration", "minutes")
+    assert (logs.engagement[0].time, logs.engagement[0].amount) == ("time", "item_revenue")
+    assert logs.players.installed == "first_login"
