@@ -15,9 +15,11 @@ from cezij_core.model.players import Players, pack
 
 MOST_TERMS = 300
 _MOST_EFFECTS = 200
-_PLAYERS_PER_SPLIT, _ENGAGERS_PER_SPLIT, _USUAL_MOST_SPLITS = 2500, 100, 20
+# A vote finds only what one split can see, and small splits are no cheaper in total than large
+# ones. So the default is the most of these counts that leaves each split this many players.
+_USUAL_SPLITS, _PLAYERS_PER_SPLIT, _ENGAGERS_PER_SPLIT = (3, 5, 10, 15, 20), 5000, 200
 _LEAST_PLAYERS_PER_SPLIT = 10
-_CELLS_PER_SPLIT, _MOST_CELLS_PER_SPLIT = 2.5e7, 2e8  # rows times terms, which a task holds
+_CELLS_PER_SPLIT, _MOST_CELLS_PER_SPLIT = 3e7, 2e8  # rows times terms, which a task holds
 
 
 @dataclass(frozen=True)
@@ -69,12 +71,13 @@ class Packing:
 
 def _count_splits(recipe: Recipe, census: Census, cells: int) -> int:
     if recipe.splits is None:
-        wanted = min(census.players // _PLAYERS_PER_SPLIT, _USUAL_MOST_SPLITS)
-        if census.engagers >= _ENGAGERS_PER_SPLIT / 5 and recipe.fixed is None:
-            wanted = min(wanted, census.engagers // _ENGAGERS_PER_SPLIT)
+        room = census.players // _PLAYERS_PER_SPLIT
+        if census.engagers and recipe.selects:
+            room = min(room, census.engagers // _ENGAGERS_PER_SPLIT)
+        wanted = max((count for count in _USUAL_SPLITS if count <= room), default=1)
+        needed = math.ceil(cells / _CELLS_PER_SPLIT)
         # Two splits would both have to agree, which is stricter than either one or three.
-        wanted = max(1 if wanted == 2 else wanted, math.ceil(cells / _CELLS_PER_SPLIT))
-        return min(wanted, census.players)
+        return min(max(wanted, needed + (needed == 2)), census.players)
     if recipe.splits > max(1, census.players // _LEAST_PLAYERS_PER_SPLIT):
         raise CezijError(
             f"{census.players:,} players are too few for {recipe.splits} splits. "

@@ -1,7 +1,8 @@
 """The fit stage: select in each split, vote, and refit on all the training players."""
 
+from typing import TYPE_CHECKING
+
 import pandas as pd
-from pyspark.sql import DataFrame
 
 from cezij_core import progress
 from cezij_core.frames.fitted import Fitted
@@ -11,6 +12,9 @@ from cezij_core.spark.fitting import fit_spark_panel
 from cezij_core.spark.keys import is_held_out
 from cezij_core.stages.context import Context
 from cezij_core.stages.panel import load_panel
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
 
 MODEL = "model.json"
 
@@ -38,7 +42,7 @@ def recipe(context: Context) -> Recipe:
     return Recipe(**dict(config.model), seed=config.seed, churn=config.churn.rule)
 
 
-def split_holdout(context: Context, panel: DataFrame) -> tuple[DataFrame, DataFrame]:
+def split_holdout(context: Context, panel: "DataFrame") -> tuple["DataFrame", "DataFrame"]:
     """Return the training players' rows, and the held-out players'."""
     if context.config.holdout == 0 or "player_id" not in panel.columns:
         return panel, panel.limit(0)
