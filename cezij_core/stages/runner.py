@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 from cezij_core import progress
 from cezij_core.config.root import Config, load_config
 from cezij_core.errors import CezijError
-from cezij_core.redaction import redact
 from cezij_core.stages.context import Context
 from cezij_core.stages.folder import Folder, open_folder
 from cezij_core.stages.plan import STAGES, key_of, list_inputs, not_called_for, stages_for
 from cezij_core.stages.recorder import Recorder
+from cezij_core.stages.summary import closing_summary
 from cezij_core.storage.state import StageResult
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ def run_stages(config_path: str | Path, command: str = "run", fresh: bool = Fals
                 for stage in folder.state.published.keys() - planned.keys():
                     folder.withdraw(stage)
     shown = [results[stage] for stage in planned]
-    return _summary(config, shown, recorder.where, time.monotonic() - started)
+    return closing_summary(config, shown, recorder.where, time.monotonic() - started)
 
 
 def _plan(config: Config, folder: Folder, command: str) -> dict[str, StageResult]:
@@ -135,20 +135,3 @@ def _compute(
         import_module(f"cezij_core.stages.{result.stage}").run(context)
     result.notes, result.seconds = notes, time.monotonic() - started
     folder.stage(result)
-
-
-def _summary(config: Config, results: list[StageResult], tracked: str, seconds: float) -> str:
-    minutes, seconds = divmod(round(seconds), 60)
-    lines = [
-        "",
-        f"Finished in {minutes} min {seconds} s." if minutes else f"Finished in {seconds} s.",
-    ]
-    for result in results:
-        for index, headline in enumerate(result.headlines):
-            lines.append(f"  {'' if index else result.stage:<9} {headline}")
-    lines += ["", f"  {'Results':<9} {config.output}"]
-    if tables := [name for result in results for name in result.tables]:
-        lines.append(f"  {'Tables':<9} {', '.join(tables)} (Delta, in tables/)")
-    if any("report.html" in result.files for result in results):
-        lines.append(f"  {'Report':<9} {config.output}/report.html")
-    return redact("\n".join([*lines, f"  {'MLflow':<9} {tracked}"]))

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from cezij_core.config.base import local_path
 from cezij_core.config.root import Config
 from cezij_core.errors import CezijError
+from cezij_core.redaction import redact
 
 _SQLITE = "sqlite:///"
 
@@ -39,10 +40,11 @@ def locate_store(config: Config, config_path: str | Path) -> StoreLocation:
         database = base / uri.removeprefix(_SQLITE)
     elif ("://" not in uri and uri != "databricks") or uri.startswith("file:"):
         raise CezijError(
-            f"'{uri}' is no MLflow tracking URI. Give a server, such as http://localhost:5000, "
+            f"'{redact(uri)}' is no MLflow tracking URI. Give a server, such as http://localhost:5000, "
             "or a database, such as sqlite:///mlflow.db."
         )
-    stamp = f"{config.output.rpartition('/')[2]} {datetime.now():%Y-%m-%d %H:%M}"
+    folders = "/".join(redact(config.output).split("/")[-2:])
+    stamp = f"{folders} {datetime.now():%Y-%m-%d %H:%M}"
     return StoreLocation(
         uri=_SQLITE + quote(str(database)) if database else str(uri).rstrip("/"),
         experiment=config.mlflow.experiment or os.environ.get("MLFLOW_EXPERIMENT_NAME") or "cezij",
