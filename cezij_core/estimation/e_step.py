@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -39,6 +40,7 @@ from cezij_core.model.workspace import SHARE, Layout, Point, Work, new_work
 _GOOD_FIT = 0.05  # a proposal is adapted until it wastes less than this share of the draws
 _FAR = 2.0
 _MOST_ADAPTATIONS = 15
+_PROBE_DRAWS = 32
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Request:
     # who never engaged, and of those who did.
     thinning: tuple[int, int]
     keep_proposals: bool  # without it the pass changes nothing, so Spark need store nothing
+    probes: tuple[Point, ...] = ()  # nearby points at which to find the score too
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,7 @@ class Sums:
     effective_draws: float
     adapted: int  # players whose stored proposal was not good enough
     score: Floats  # (d + v,)
+    probed: Floats  # (probes, d + v) how the score differs at each
     fixed_information: Floats  # (d, d) this and the rest are as in `Totals`, and may be empty
     doubt: Floats
     cross_information: Floats
@@ -74,19 +78,45 @@ class Sums:
 
 
 def e_step(groups: Iterable[Players], request: Request) -> Sums:
-    layout, pool, keep = request.layout, draw_pool(request.draws), request.keep_proposals
-    thinning = np.array(request.thinning if request.curvature else (0, 0), np.uint64)
-    (totals, held), counts = new_sums(layout, request.curvature), np.zeros(4)
+    layout, point, probes = request.layout, request.point, request.probes
+    thinning = request.thinning if request.curvature else (0, 0)
+    main = new_sums(layout, request.curvature)
+    probed = [new_sums(layout, False) for _ in range(len(probes) + bool(probes))]
+    counts = np.zeros(4)
     for players in groups:
+        if probes and not request.keep_proposals:
+            players = players._replace(sites=players.sites.copy())
+        visit = partial(_visit, players, layout)
+        keep = request.keep_proposals or bool(probes)
         work = new_work(layout, players, request.draws)
-        found = _visit_players(
-            players, layout, request.point, pool, thinning, keep, work, held, totals
-        )
-        counts += len(players.keys), *found
+        counts += len(players.keys), *visit(point, work, main, thinning, _MOST_ADAPTATIONS, keep)
+        work = new_work(layout, players, _PROBE_DRAWS) if probes else work
+        # The proposals' sites stand still, so that the differences are smooth.
+        for probe, sums in zip((point, *probes), probed, strict=False):
+            visit(probe, work, sums, (0, 0), 1, False)
+    score, *others = (_score(layout, totals) for totals, _ in (main, *probed))
+    changes = np.reshape([other - others[0] for other in others[1:]], (-1, len(score)))
+    return Sums(int(counts[0]), counts[1], counts[2], int(counts[3]), score, changes, *main[0][3:])
+
+
+def _visit(
+    players: Players,
+    layout: Layout,
+    point: Point,
+    work: Work,
+    sums: tuple[Totals, Scratch],
+    thinning: tuple[int, int],
+    attempts: int,
+    keep: bool,
+) -> tuple[float, float, int]:
+    pool, one_in = draw_pool(work.normal.shape[1]), np.array(thinning, np.uint64)
+    return _visit_players(players, layout, point, pool, one_in, attempts, keep, work, *sums)
+
+
+def _score(layout: Layout, totals: Totals) -> Floats:
     j, k = layout.entries.T
     sigma_score = totals.sigma_score[j, k] * np.where(j == k, 0.5, 1.0)
-    score = np.concatenate([totals.fixed_score[0], totals.noise_score, sigma_score])
-    return Sums(int(counts[0]), counts[1], counts[2], int(counts[3]), score, *totals[3:])
+    return np.concatenate([totals.fixed_score[0], totals.noise_score, sigma_score])
 
 
 @compiled_in_place
@@ -96,10 +126,11 @@ def _visit_players(
     point: Point,
     pool: Floats,
     thinning: np.ndarray,
+    attempts: int,
     keep: bool,
     work: Work,
-    held: Scratch,
     totals: Totals,
+    held: Scratch,
 ) -> tuple[float, float, int]:
     log_likelihood, effective_draws, adapted, waiting = 0.0, 0.0, 0, np.int64(0)
     logistic = layout.fixed_at[1] + layout.fixed_at[3] + layout.fixed_at[5]
@@ -109,10 +140,10 @@ def _visit_players(
         gaussian, remainder, misfit = propose(layout, point, work), 0.0, 0.0
         if logistic:
             choose_draws(players.keys[i], layout, pool, work)
-            for attempt in range(_MOST_ADAPTATIONS):
+            for attempt in range(attempts):
                 remainder = weigh_draws(layout, work)
                 misfit = fit_sites(layout, work)
-                if misfit < _GOOD_FIT or attempt == _MOST_ADAPTATIONS - 1:
+                if misfit < _GOOD_FIT or attempt == attempts - 1:
                     adapted += attempt > 0
                     break
                 move_sites(work, misfit > _FAR, 1.0 if attempt < 3 else 0.5)

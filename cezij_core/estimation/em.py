@@ -1,7 +1,7 @@
 """The one Monte Carlo EM loop. It is handed the means to run a pass, on threads or a cluster."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -49,7 +49,6 @@ class Estimate:
     curvature: Floats  # of the log-likelihood, here or near
     onward: Move
     converged: bool
-    trace: list[Step]
 
     @property
     def parameters(self) -> Parameters:
@@ -73,7 +72,6 @@ def run_em(
     assert spot is not None
     last: Estimate | None = None
     secants: list[tuple[Floats, Floats]] = []
-    trace: list[Step] = []
     anchor, stale, keep, damping = spot.vector, True, True, 0.1
     for _ in range(effort.passes):
         sums = run_pass(request(structure, spot, effort, curvature=stale, keep=keep))
@@ -95,23 +93,15 @@ def run_em(
         if move.gain < _FAR_FIXED * n + effort.tolerance:
             learnt = cautious(structure, spot, sums, learn_from(curvature, secants))
             move = m_step(structure, region, spot, sums.score, learnt, damping)
-        trace.append(Step(sums.log_likelihood, move.gain, effort.draws, sums.effective_draws / n))
-        report(trace[-1])
+        report(Step(sums.log_likelihood, move.gain, effort.draws, sums.effective_draws / n))
         converged = move.gain < effort.tolerance and damping < 1 + effort.tolerance
-        last = Estimate(structure, spot, sums, curvature, move, converged, trace)
+        last = Estimate(structure, spot, sums, curvature, move, converged)
         if converged:
             break
         spot, damping = move.spot, min(move.gain / (30 * (structure.size - d)), n / 100)
         stale = _length(spot.vector - anchor, curvature) > _CURVATURE_REACH * n
     assert last is not None
     return last
-
-
-def with_fresh_curvature(run_pass: RunPass, estimate: Estimate, effort: Effort) -> Estimate:
-    """Take the last step and run one more pass there, for the standard errors."""
-    structure, spot = estimate.structure, estimate.onward.spot
-    sums = run_pass(request(structure, spot, effort, curvature=True, keep=False))
-    return replace(estimate, spot=spot, sums=sums, curvature=information(structure, sums))
 
 
 def request(

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import null_space
 
 from cezij_core.estimation.constraints import Constraints
-from cezij_core.estimation.em import Estimate
-from cezij_core.estimation.priors import SLOPE_SPREAD, association_shifts, with_priors
+from cezij_core.estimation.examine import Examined
+from cezij_core.estimation.priors import SLOPE_SPREAD, association_shifts
 from cezij_core.estimation.quadratic import root_of, solve
 from cezij_core.model.parameters import Floats, Parameters
 from cezij_core.model.parts import AMOUNTS
@@ -30,10 +30,9 @@ class Inference:
     separated: Flags  # (5, p) finite only because of the prior
 
 
-def parameter_covariance(estimate: Estimate, constraints: Constraints) -> Floats:
+def parameter_covariance(result: Examined, constraints: Constraints) -> Floats:
     """The inverse information, of the free entries. Inequalities are ignored; equations are not."""
-    structure = estimate.structure
-    curvature = with_priors(structure, estimate.spot, estimate.sums.score, estimate.curvature)[1]
+    structure, curvature = result.structure, result.curvature
     equations = constraints.region(structure).equations()
     if not equations.any():
         return solve(root_of(curvature), np.eye(len(curvature)))
@@ -41,11 +40,11 @@ def parameter_covariance(estimate: Estimate, constraints: Constraints) -> Floats
     return free @ solve(root_of(free.T @ curvature @ free), free.T)
 
 
-def infer(estimate: Estimate, constraints: Constraints) -> Inference:
-    structure, spot = estimate.structure, estimate.spot
+def infer(result: Examined, constraints: Constraints) -> Inference:
+    structure, spot = result.structure, result.spot
     standard, covariance = (
         structure.parameters(spot.vector),
-        parameter_covariance(estimate, constraints),
+        parameter_covariance(result, constraints),
     )
     d, q, shape = len(structure.terms), len(structure.effects), structure.fixed.shape
     to_user = constraints.region(structure).to_user

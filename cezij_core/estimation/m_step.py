@@ -105,7 +105,7 @@ def m_step(
     for _ in range(_MOST_STEPS):
         slope = score - curvature @ (spot.vector - start.vector)
         gradient, bend = with_priors(structure, spot, slope, curvature, tether)
-        step = _newton_step(region, spot.vector[:d], gradient, bend)
+        step = newton_step(region, spot.vector[:d], gradient, bend)
         promise, step = (
             step @ (gradient - bend @ step / 2),
             np.pad(step, (0, len(score) - len(step))),
@@ -132,12 +132,12 @@ def fixed_step(
     """The M-step for beta alone."""
     d, ridge = len(structure.terms), fixed_precision(structure)
     gradient, bend = score[:d] - ridge * start.vector[:d], curvature[:d, :d] + np.diag(ridge)
-    step = _newton_step(region, start.vector[:d], gradient, bend)
+    step = newton_step(region, start.vector[:d], gradient, bend)
     reached = settle(structure, start.vector + np.pad(step, (0, len(score) - d)))
     return Move(reached or start, step @ (gradient - bend @ step / 2))
 
 
-def _newton_step(region: Region, fixed: Floats, gradient: Floats, bend: Floats) -> Floats:
+def newton_step(region: Region, fixed: Floats, gradient: Floats, bend: Floats) -> Floats:
     """With the order reversed, the factor's last block is that of beta with the rest profiled."""
     root, d = root_of(bend[::-1, ::-1]), len(fixed)
     step = solve(root, gradient[::-1])[::-1]

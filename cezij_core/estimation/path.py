@@ -54,7 +54,7 @@ class Surface:
     def best(
         self, region: Region, kept: Flags, signs: Floats, charges: Floats | float = 0.0
     ) -> Floats | None:
-        """Maximise the model less charges * |x|, over the kept entries, each on its side of zero."""
+        """Maximise the model less charges * |x|, over the kept entries, each keeping its sign."""
         root = root_of(self.curvature[np.ix_(kept, kept)])
         target = solve(root, (self.curvature @ self.summit - signs * charges)[kept])
         found = region.nearest(root, target, signs[kept], kept)

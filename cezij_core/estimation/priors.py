@@ -11,6 +11,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 from cezij_core.estimation.structure import Structure
 from cezij_core.model.parameters import Floats
+from cezij_core.model.rows import Integers
 
 SLOPE_SPREAD, _INTERCEPT_SPREAD = 5.0, 30.0  # normal priors, on the standardised terms
 _ASSOCIATION_SPREAD = 2.0
@@ -86,6 +87,22 @@ def _wishart(spot: Spot, tether: Tether | None) -> tuple[float, Floats, Floats]:
     )
 
 
+def posterior_gradient(
+    structure: Structure, spot: Spot, score: Floats, tether: Tether | None = None
+) -> Floats:
+    """Turn the likelihood's gradient into the posterior's, in the free entries."""
+    d, gradient = len(structure.terms), score[: structure.free].copy()
+    weight, noise_pull, pull = _wishart(spot, tether)
+    noise, (own, j, k) = spot.vector[d : d + 2], _own_entries(structure)
+    gradient[:d] -= fixed_precision(structure) * spot.vector[:d]
+    gradient[d : d + 2] += weight / noise - noise_pull + _NOISE_FLOOR / 2 / noise**2
+    gradient[own] += (2.0 - (j == k)) * (weight * spot.precision - pull)[j, k]
+    if structure.free < len(score):
+        _, turned, follows = _association_changes(structure, spot)
+        gradient += score[-1] * follows - spot.association @ turned / _ASSOCIATION_SPREAD**2
+    return gradient
+
+
 def with_priors(
     structure: Structure,
     spot: Spot,
@@ -93,34 +110,43 @@ def with_priors(
     information: Floats,
     tether: Tether | None = None,
 ) -> tuple[Floats, Floats]:
-    """Turn the likelihood's gradient and curvature into the posterior's, in the free entries."""
-    d, q, free = len(structure.terms), len(structure.effects), structure.free
-    gradient, curvature = score[:free].copy(), information[:free, :free].copy()
-    weight, noise_pull, pull = _wishart(spot, tether)
-    fixed, noise, diagonal = spot.vector[:d], spot.vector[d : d + 2], np.arange(d + 2)
-    gradient[:d] -= fixed_precision(structure) * fixed
-    gradient[d : d + 2] += weight / noise - noise_pull + _NOISE_FLOOR / 2 / noise**2
+    """Return the posterior's gradient and its curvature, less any term that is not concave."""
+    d, free, weight = len(structure.terms), structure.free, _wishart(spot, tether)[0]
+    curvature, diagonal = information[:free, :free].copy(), np.arange(d + 2)
+    noise, (own, j, k) = spot.vector[d : d + 2], _own_entries(structure)
     curvature[diagonal, diagonal] += np.r_[fixed_precision(structure), weight / noise**2]
+    _add_pairs(curvature[own, own], spot.precision, j, k, weight)
+    if free < len(score):
+        moved, turned, follows = _association_changes(structure, spot)
+        link = information[-1, :free] + information[-1, -1] / 2 * follows
+        bend = turned / _ASSOCIATION_SPREAD**2 + 2 * max(-score[-1], 0.0) * moved
+        curvature += np.vstack([turned, link, follows]).T @ np.vstack([bend, follows, link])
+    return posterior_gradient(structure, spot, score, tether), curvature
 
-    entries = structure.layout.entries[: free - d - 2]
-    j, k = entries[entries[:, 0] < q].T
-    own, twice, precision = slice(d + 2, d + 2 + len(j)), 2.0 - (j == k), spot.precision
-    gradient[own] += twice * (weight * precision - pull)[j, k]
-    rows_j, rows_k = precision[j] * (weight * twice / 2)[:, None], precision[k]
-    pairs = rows_j[:, j] * rows_k[:, k]
-    pairs += rows_j[:, k] * rows_k[:, j]
-    curvature[own, own] += pairs * twice
-    if free == len(score):
-        return gradient, curvature
 
-    eta, moved = spot.association, association_shifts(structure, spot)
-    turned, follows = precision @ moved, eta @ moved  # the change in eta, and in Var(eta'b)
-    follows[own.stop :] *= 2
-    gradient += score[-1] * follows - eta @ turned / _ASSOCIATION_SPREAD**2
-    link = information[-1, :free] + information[-1, -1] / 2 * follows
-    bend = turned / _ASSOCIATION_SPREAD**2 + 2 * max(-score[-1], 0.0) * moved
-    curvature += np.vstack([turned, link, follows]).T @ np.vstack([bend, follows, link])
-    return gradient, curvature
+def _add_pairs(out: Floats, precision: Floats, j: Integers, k: Integers, weight: float) -> None:
+    """Add the curvature of -weight * log det Sigma in the entries (j, k)."""
+    twice = 2.0 - (j == k)
+    left, right = precision[:, j] * twice, precision[:, k]
+    pairs = left[j] * right[k]
+    pairs += left[k] * right[j]
+    pairs *= (weight * twice / 2)[:, None]
+    out += pairs
+
+
+def _own_entries(structure: Structure) -> tuple[slice, Integers, Integers]:
+    """The entries of Sigma among the random effects: their places, rows and columns."""
+    entries, first = structure.layout.entries, len(structure.terms) + 2
+    j, k = entries[entries[:, 0] < len(structure.effects)].T
+    return slice(first, first + len(j)), j, k
+
+
+def _association_changes(structure: Structure, spot: Spot) -> tuple[Floats, Floats, Floats]:
+    """For a change in each free entry, the changes in Sigma eta, in eta, and in Var(eta'b)."""
+    moved = association_shifts(structure, spot)
+    follows = spot.association @ moved
+    follows[_own_entries(structure)[0].stop :] *= 2
+    return moved, spot.precision @ moved, follows
 
 
 def association_shifts(structure: Structure, spot: Spot) -> Floats:

@@ -24,7 +24,7 @@ class Tally:
 def tally(
     ballots: Sequence[Ballot], offered: Structure, constraints: Constraints, needed: int
 ) -> Tally:
-    """`needed` of all the splits is a majority. Where some abstain, the same share of the rest is."""
+    """A term needs `needed` votes, or where splits abstain, the same share of the rest."""
     chosen = np.array([[ballot.fixed != 0, ballot.variances > 0] for ballot in ballots])
     votes_on = np.array([ballot.votes_on for ballot in ballots])
     votes, voters = (chosen & votes_on[..., None]).sum(axis=0), votes_on.sum(axis=0)

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from cezij_core.estimation.em import Estimate
 from cezij_core.estimation.inference import Inference
-from cezij_core.estimation.refit import MOST_PASSES
+from cezij_core.estimation.profile import Profile
+from cezij_core.estimation.refit import Refit
 from cezij_core.estimation.selection import Ballot
 from cezij_core.estimation.structure import Structure
 from cezij_core.estimation.vote import Tally
@@ -16,6 +16,25 @@ from cezij_core.model.parts import AMOUNTS, PARTS
 from cezij_core.model.rows import Flags
 
 _FEW_EFFECTIVE = 0.4  # share of the draws
+
+
+def describe_data(
+    terms: Sequence[str], profile: Profile, final: Structure, notes: list[str]
+) -> Account:
+    tables = {
+        "mean": profile.mean,
+        "std": np.sqrt(profile.variance),
+        "lowest": profile.lowest,
+        "highest": profile.highest,
+    }
+    records = [
+        {"part": PARTS[part], "term": terms[column]}
+        | {name: float(table[part, column]) for name, table in tables.items()}
+        for part, column in np.argwhere(final.fixed)
+    ]
+    return Account(
+        players=profile.players, player_days=profile.player_days, notes=notes, terms=records
+    )
 
 
 def describe_vote(
@@ -44,8 +63,8 @@ def describe_vote(
     notes, splits = list(account.notes), len(ballots)
     for part in np.flatnonzero(offered.fixed[:, 1:].any(axis=1) & (tally.voters[0] < splits)):
         notes.append(
-            f"{splits - tally.voters[0, part]} of {splits} splits had too few events to vote on the "
-            f"'{PARTS[part]}' part." + " Fewer splits would give each more." * (splits > 1)
+            f"{splits - tally.voters[0, part]} of {splits} splits had too few events to vote on "
+            f"the '{PARTS[part]}' part." + " Fewer splits would give each more." * (splits > 1)
         )
     if unsettled := sum(not ballot.converged for ballot in ballots):
         notes.append(f"{unsettled} of {splits} splits voted before their pilot fit had converged.")
@@ -53,16 +72,19 @@ def describe_vote(
 
 
 def describe_fit(
-    account: Account, terms: Sequence[str], estimate: Estimate, inference: Inference
+    account: Account, terms: Sequence[str], refit: Refit, inference: Inference
 ) -> Account:
     def names(flags: Flags) -> list[str]:
         return [f"{PARTS[part]}:{terms[column]}" for part, column in np.argwhere(flags)]
 
-    notes, last = list(account.notes), estimate.trace[-1]
-    reason = f"converged in {len(estimate.trace)} passes"
-    if not estimate.converged:
-        reason = f"stopped at the limit of {MOST_PASSES} passes, with {last.gain:.2g} still to gain"
-        notes.append(f"The fit did not converge: it {reason}. Try fewer composite predictors.")
+    notes, last = list(account.notes), refit.trace[-1]
+    reason = f"converged in {len(refit.trace)} passes"
+    if not refit.converged:
+        reason = f"stopped after {len(refit.trace)} passes without converging"
+        notes.append(
+            f"The fit {reason}: a further step promises {last.gain:.2g} in log-likelihood. "
+            "Try fewer composite predictors."
+        )
     if separated := names(inference.separated):
         notes.append(
             f"The data do not pin down {', '.join(separated)} (separation, or a near copy of "
@@ -75,8 +97,8 @@ def describe_fit(
         )
     return replace(
         account,
-        log_likelihood=float(estimate.sums.log_likelihood),
-        converged=bool(estimate.converged),
+        log_likelihood=float(refit.result.log_likelihood),
+        converged=bool(refit.converged),
         stop_reason=reason,
         draws=last.draws,
         effective_draws=float(last.effective_draws),
@@ -89,10 +111,10 @@ def describe_fit(
                 "gain_to_go": float(step.gain),
                 "effective_draws": float(step.effective_draws),
             }
-            for k, step in enumerate(estimate.trace)
+            for k, step in enumerate(refit.trace)
         ],
         variances=_variance_records(
-            names(estimate.structure.random), inference, estimate.structure.tied
+            names(refit.result.structure.random), inference, refit.result.structure.tied
         ),
     )
 

@@ -19,8 +19,8 @@ from cezij_core.estimation.refit import refit
 from cezij_core.estimation.selection import Ballot, select
 from cezij_core.estimation.structure import Structure
 from cezij_core.estimation.vote import pooled_start, tally
-from cezij_core.frames.account import describe_fit, describe_vote
-from cezij_core.frames.fitted import Account, Fitted
+from cezij_core.frames.account import describe_data, describe_fit, describe_vote
+from cezij_core.frames.fitted import Fitted
 from cezij_core.frames.recipe import Recipe
 from cezij_core.frames.splitting import Packing
 
@@ -59,12 +59,12 @@ def conquer(
         structure, start = offered, offered.scaling.standardise(recipe.like.parameters)
     else:
         structure, start = offered, first_guess(profile, offered)
-    estimate = refit(groups.run_pass, structure, constraints, start, profile, prune=recipe.selects)
-    inference = infer(estimate, constraints)
+    final = refit(groups.run_pass, structure, constraints, start, profile, prune=recipe.selects)
+    inference = infer(final.result, constraints)
 
-    account = Account(players=profile.players, player_days=profile.player_days, notes=notes)
+    account = describe_data(terms, profile, final.result.structure, notes)
     if recipe.selects:
-        account = describe_vote(account, terms, offered, ballots, result, estimate.structure)
+        account = describe_vote(account, terms, offered, ballots, result, final.result.structure)
     return Fitted(
         packing.encoding,
         inference.parameters,
@@ -72,7 +72,7 @@ def conquer(
         packing.skip_first_day,
         inference.fixed_covariance,
         np.exp(np.where(profile.rows > 0, profile.highest[:, -1], 0)),
-        describe_fit(account, terms, estimate, inference),
+        describe_fit(account, terms, final, inference),
     )
 
 

@@ -51,7 +51,7 @@ class Encoding:
         return Encoding(kept, {name: self.levels[name] for name in kept if name in self.levels})
 
     def design(self, frame: pd.DataFrame) -> Floats:
-        """Return (rows, p). An unseen level counts with the pooled ones, or else as the baseline."""
+        """Return (rows, p). An unseen level joins the pooled ones, or else the baseline."""
         if absent := [column for column in self.columns if column not in frame.columns]:
             raise CezijError(f"The panel lacks the predictors {', '.join(absent)}.")
         design = np.empty((len(self.terms), len(frame)))

@@ -28,6 +28,8 @@ class Account:
     effective_draws: float = 0.0  # per player, on average
     at_bound: list[str] = field(default_factory=list)  # "part:term" on a binding constraint
     notes: list[str] = field(default_factory=list)
+    # One per selected term, over its part's rows: mean, std, lowest and highest.
+    terms: list[Record] = field(default_factory=list)
     variances: list[Record] = field(default_factory=list)  # with associations and sigmas
     trace: list[Record] = field(default_factory=list)  # one per pass of the final fit
     votes: list[Record] = field(default_factory=list)  # one per candidate effect
