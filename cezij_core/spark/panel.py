@@ -54,8 +54,15 @@ def describe_players(logs: Logs, attributes: dict[str, str]) -> DataFrame:
     named = dict(zip(attributes.values(), cells, strict=True))
     order = F.coalesce("time", F.lit(2**62))
     conflicts = [F.when(F.min(cell) != F.max(cell), name) for name, cell in named.items()]
+
+    def exact(name: str) -> Column:
+        """An event with a date alone may have come at any time of that day."""
+        return F.when(~F.col("date_alone"), F.col(name))
+
     players = logs.kept.groupBy("player_id").agg(
-        F.min("time").alias("installed"),
+        F.coalesce(
+            F.when(F.min(exact("date")) == F.min("date"), F.min(exact("time"))), F.min("time")
+        ).alias("installed"),
         F.min("date").alias("first_date"),
         F.min(F.when(event, F.col("date"))).alias("_first_active"),
         F.max(F.when(event, F.col("date"))).alias("last_date"),
@@ -92,7 +99,7 @@ def list_events(logs: Logs) -> DataFrame:
 
 def time_events(events: DataFrame, players: DataFrame, source: str) -> DataFrame:
     """Select a source from `list_events`, and give its times in days since each install."""
-    age = (F.unix_micros("time") - F.unix_micros("installed")) / DAY
+    age = F.greatest(F.unix_micros("time") - F.unix_micros("installed"), F.lit(0)) / DAY
     own = events.filter(F.col("source") == source)
     joined = own.join(players.select("player_id", "installed"), "player_id")
     return joined.select("player_id", age.alias("time"), "amount")

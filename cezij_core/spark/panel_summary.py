@@ -23,11 +23,11 @@ class Summary:
     conflicts: dict[str, int]  # players with several values of an attribute
 
 
-def summarise(days: DataFrame, layout: Layout, first_date: int, attributes: list[str]) -> Summary:
+def summarise(days: DataFrame, layout: Layout, attributes: list[str]) -> Summary:
     """`days` is from `sum_days`. A player churns on the last active day of a confirmed silence."""
-    dates = np.arange(first_date, layout.last_date + 1)
+    dates = np.arange(layout.first_date, layout.last_date + 1)
     complete = dates[~np.isin(dates, layout.incomplete)]
-    confirmed = complete[-layout.silent_days] if len(complete) >= layout.silent_days else first_date
+    confirmed = complete[-layout.silent_days] if len(complete) >= layout.silent_days else dates[0]
     date, active = F.col("date"), F.col("active")
     last = date == F.coalesce("last_date", "first_date")
     age = date - F.col("first_date") + 1

@@ -74,6 +74,7 @@ def _build(context: Context, config: LogsConfig) -> None:
     ):
         task.advance(1, "logs read")
         layout = Layout(
+            first_date=logs.coverage.first_date,
             last_date=logs.coverage.last_date,
             silent_days=context.config.churn.silent_days,
             incomplete=logs.coverage.incomplete,
@@ -97,7 +98,7 @@ def _build(context: Context, config: LogsConfig) -> None:
         # Side by side, since a small job spends most of its time being planned.
         with ThreadPoolExecutor(len(tables)) as pool:
             writes = [pool.submit(context.output.write_table, *table) for table in tables.items()]
-            summary = summarise(days, layout, logs.coverage.first_date, columns)
+            summary = summarise(days, layout, columns)
             task.advance(1, "days summed")
             for name, write in zip(tables, writes, strict=True):
                 write.result()

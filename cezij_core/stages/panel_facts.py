@@ -61,6 +61,7 @@ def layout_from(facts: dict[str, Any]) -> Layout:
         return day_number(datetime.date.fromisoformat(text))
 
     return Layout(
+        first_date=number(facts["first_date"]),
         last_date=number(facts["last_date"]),
         silent_days=facts["silent_days"],
         incomplete=tuple(map(number, facts["incomplete_days"])),

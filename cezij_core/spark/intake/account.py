@@ -21,6 +21,7 @@ from cezij_core.spark.intake.rules import (
 _FEW = 10  # so few bad rows stop a run only if they are most of the file
 _TIMES = "Times may be ISO 8601, dates such as 31/01/2026 14:30 or 31 Jan 2026, or Unix time."
 _NUMBERS = "Numbers may have separators, but no unit, currency or word."
+_IDS = "Ids must be spelled alike in every file; 007 is not 7."
 _REMEDIES: dict[str, str] = {
     Reason.MALFORMED: "A row has more cells than the header, as when decimal commas are not "
     "quoted, or a line is not valid JSON.",
@@ -29,7 +30,8 @@ _REMEDIES: dict[str, str] = {
     Reason.BAD_TIME: _TIMES,
     Reason.NO_AMOUNT: "Check `amount`, or leave out rows without one through `where`.",
     Reason.BAD_AMOUNT: _NUMBERS,
-    Reason.UNKNOWN_PLAYER: "Its ids must be spelled as in the sessions; 007 is not 7.",
+    Reason.UNKNOWN_PLAYER: _IDS,
+    Reason.NEVER_SEEN: _IDS,
     Reason.STRAY: "If the dates are right, set `logs.first_day` and `logs.last_day`.",
     Flaw.BAD_LENGTH: f"{_TIMES} {_NUMBERS}",
     Flaw.BAD_INSTALL: _TIMES,
@@ -101,7 +103,7 @@ def refuse_losses(rows: DataFrame, accounts: dict[str, Account], config: LogsCon
         if not account.kept and account.rejected.keys() - {Reason.EMPTY}:
             reason = _commonest(account.rejected)
             what = f"were set aside ({_listed(account.rejected)})"
-            remedy = "Check its settings, or remove it from the config."
+            remedy = _REMEDIES.get(reason, "Check its settings, or remove it from the config.")
             stop(name, account.read, account.read, what, F.col("reason") == reason, remedy)
         for flaw, count in account.flaws.items():
             if flaw.endswith(UNREADABLE) and much(count, account.kept):
@@ -118,8 +120,7 @@ def refuse_losses(rows: DataFrame, accounts: dict[str, Account], config: LogsCon
         stop(SESSIONS, lengths.total(), kept, what, flawed(_commonest(lengths)), remedy)
     if flaws[Flaw.UNLISTED] == kept:
         what = f"are of players whom the {PLAYERS} file does not list"
-        remedy = _REMEDIES[Reason.UNKNOWN_PLAYER].replace("Its", "That file's")
-        stop(SESSIONS, kept, kept, what, flawed(Flaw.UNLISTED), remedy)
+        stop(SESSIONS, kept, kept, what, flawed(Flaw.UNLISTED), _IDS)
 
 
 def _commonest(counts: Counter[str]) -> str:

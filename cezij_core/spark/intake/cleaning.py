@@ -109,6 +109,7 @@ def judge(rows: DataFrame, config: LogsConfig, coverage: Coverage, timed: list[s
             "flaws": F.concat_ws("\n", "flaws", *_marks(flaws)),
             "date": F.when(carried, session_date.cast("int")).otherwise(date),
             "own_minutes": own,
+            "date_alone": event & ~source.isin(timed),
         }
     )
 

@@ -143,16 +143,17 @@ def _weekday_factors(players: Floats) -> Floats:
 def _cut_short(by_hour: Floats, by_day: Floats) -> NDArray[np.bool_]:
     """Mark days with a run of empty hours that usually hold a good share of the play.
 
-    With n players, an empty stretch of share s has a chance of at most (1 - s)^n.
+    With n players, an empty stretch of share s has a chance of at most (1 - s)^n. A day on which
+    play merely moved to other hours has its usual players, and is not marked.
     """
     others = by_hour.sum(axis=0) - by_hour
-    profile = others / np.maximum(others.sum(axis=1, keepdims=True), 1)
+    profile = others / (others.sum(axis=1, keepdims=True) + 10)  # a small log shows no habits
     run, longest = np.zeros(len(by_day)), np.zeros(len(by_day))
     for hour in range(24):
         run = np.where(by_hour[:, hour] > 0, 0, run + profile[:, hour])
         longest = np.maximum(longest, run)
-    cut = (longest >= 0.2) & ((1 - longest).clip(0) ** by_day < 1e-9)
+    usual = pd.Series(by_day).rolling(2 * _WEEK + 1, 1, center=True).quantile(0.75).to_numpy()
+    cut = (longest >= 0.2) & ((1 - longest) ** by_day < 1e-9)
     # An export is likely to end within a day, so less evidence will do for the last one.
-    expected = np.median(by_day[-_WEEK:])
-    cut[-1] |= run[-1] >= 0.1 and max(1 - run[-1], 0) ** expected < 1e-3
-    return cut
+    cut[-1] |= run[-1] >= 0.1 and (1 - run[-1]) ** usual[-1] < 1e-3
+    return cut & (by_day < usual * (1.5 - longest))

@@ -85,8 +85,9 @@ def _choose(frame: DataFrame, table: Table, fields: Fields, name: str) -> DataFr
     try:
         return frame.withColumns(values).withColumn("_chosen", F.expr(f"({where}\n) and true"))
     except AnalysisException as error:
+        said = str(error).strip().splitlines()[0].partition(" Did you mean")[0]
         raise CezijError(
             f"{name}: `where` is not a condition on this file's columns "
             f"({', '.join(table.columns.values())}). Put text in single quotes, as in "
-            f"kind = 'iap'. Spark said: {str(error).strip().splitlines()[0].partition(' Did you')[0][:200]}"
+            f"kind = 'iap'. Spark said: {said[:200]}"
         ) from None

@@ -84,6 +84,13 @@ def test_days_that_are_cut_within():
     assert cover(counts).incomplete == (10, 11, 12, 29)
 
 
+def test_play_at_another_hour_is_no_outage():
+    counts = np.zeros((30, 24), int)
+    counts[:, 10] = 200
+    counts[[12, 29]] = np.roll(counts[0], -5)
+    assert cover(counts).incomplete == ()
+
+
 def test_the_users_dates_win():
     counts = hourly([1000] * 60)
     counts[20] = 0

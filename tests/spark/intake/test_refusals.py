@@ -26,7 +26,12 @@ CASES = {
         {"engagement": BUYS["engagement"] | {"where": "level > 3"}},
         "try_cast",
     ),
-    "roster": (HEADER + ROW, "player_id\n7\n", {"players": {"path": "other.csv"}}, "not list"),
+    "roster": (
+        HEADER + ROW,
+        "player_id,on\n7,2026-01-02\n",
+        {"players": {"path": "other.csv", "installed": "on"}},
+        "not list",
+    ),
     "promotion": (
         HEADER + ROW,
         "name,start,end\na,2026-01-01,2026-01-02\nb,2026-01-01,2026-01-02\nc,2026-01-09,2026-01-02\n",
