@@ -22,9 +22,8 @@ from cezij_core.model.derivatives import (
     hold_information,
     new_sums,
 )
-from cezij_core.model.draws import draw_pool
+from cezij_core.model.draws import choose_draws, draw_pool
 from cezij_core.model.importance import (
-    choose_draws,
     correct_moments,
     fit_sites,
     move_sites,

@@ -107,8 +107,8 @@ def run_em(
 def request(
     structure: Structure, spot: Spot, effort: Effort, curvature: bool, keep: bool
 ) -> Request:
-    wanted = max(300, 2 * len(structure.layout.entries), sum(effort.players) // 16)
-    others, engagers = (max(1, players // wanted) for players in effort.players)
+    wanted = max(300, len(structure.layout.entries), sum(effort.players) // 32)
+    others, engagers = (max(1, round(players / wanted)) for players in effort.players)
     point = structure.point(spot.vector)
     return Request(structure.layout, point, effort.draws, curvature, (others, engagers), keep)
 

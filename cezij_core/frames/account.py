@@ -32,8 +32,21 @@ def describe_data(
         | {name: float(table[part, column]) for name, table in tables.items()}
         for part, column in np.argwhere(final.fixed)
     ]
+    parts = [
+        {
+            "part": PARTS[part],
+            "rows": int(profile.rows[part]),
+            "mean": float(profile.mean[part, -1]),
+            "players_with_events": int(profile.players_with_events[part]),
+        }
+        for part in np.flatnonzero(final.fixed[:, 0])
+    ]
     return Account(
-        players=profile.players, player_days=profile.player_days, notes=notes, terms=records
+        players=profile.players,
+        player_days=profile.player_days,
+        notes=notes,
+        parts=parts,
+        terms=records,
     )
 
 
@@ -103,6 +116,7 @@ def describe_fit(
         draws=last.draws,
         effective_draws=float(last.effective_draws),
         at_bound=names(inference.at_bound),
+        separated=separated,
         notes=notes,
         trace=[
             {

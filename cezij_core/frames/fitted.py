@@ -27,7 +27,10 @@ class Account:
     draws: int = 0
     effective_draws: float = 0.0  # per player, on average
     at_bound: list[str] = field(default_factory=list)  # "part:term" on a binding constraint
+    separated: list[str] = field(default_factory=list)  # "part:term" that the data do not pin down
     notes: list[str] = field(default_factory=list)
+    # One per part: its rows, the mean of its response (of the log of an amount) and its players.
+    parts: list[Record] = field(default_factory=list)
     # One per selected term, over its part's rows: mean, std, lowest and highest.
     terms: list[Record] = field(default_factory=list)
     variances: list[Record] = field(default_factory=list)  # with associations and sigmas

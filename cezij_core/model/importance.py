@@ -15,13 +15,12 @@ import numpy as np
 
 from cezij_core.compiled import compiled_in_place
 from cezij_core.model.algebra import add_product, dot, fill, multiply
-from cezij_core.model.draws import POOL_SIZE
 from cezij_core.model.lanes import WIDTH, if_positive, load, spread, store, total
-from cezij_core.model.parameters import Floats
 from cezij_core.model.parts import ACTIVE, DROPOUT
 from cezij_core.model.proposal import weigh
 from cezij_core.model.workspace import (
     ALIVE,
+    BASE,
     CENTRE,
     CORRECTION,
     DRIFT,
@@ -33,7 +32,6 @@ from cezij_core.model.workspace import (
     NEXT_PULL,
     NEXT_WEIGHT,
     OFFSET,
-    ONES,
     OPEN,
     PRODUCT,
     PULL,
@@ -50,15 +48,6 @@ from cezij_core.model.workspace import (
 )
 
 _ROWS_PER_LOG = 1000  # a product of this many factors below 2 cannot overflow
-
-
-@compiled_in_place
-def choose_draws(key: np.uint64, layout: Layout, pool: Floats, work: Work) -> None:
-    start, step = np.int64(key >> np.uint64(40)), np.int64(key >> np.uint64(20)) % POOL_SIZE | 1
-    for j in range(len(layout.streams)):
-        sample = (start + step * layout.streams[j]) % POOL_SIZE
-        for s in range(0, pool.shape[1], WIDTH):
-            store(work.normal, j, s, load(pool, sample, s))
 
 
 @compiled_in_place
@@ -143,18 +132,18 @@ def weigh_draws(layout: Layout, work: Work) -> float:
     for s in range(draws):
         largest = max(largest, by_draw[LOG_WEIGHT, s])
     for s in range(draws):
-        by_draw[SHARE, s] = math.exp(by_draw[LOG_WEIGHT, s] - largest)
+        by_draw[SHARE, s] = by_draw[BASE, s] * math.exp(by_draw[LOG_WEIGHT, s] - largest)
         summed += by_draw[SHARE, s]
     for s in range(draws):
         by_draw[SHARE, s] /= summed
-    return largest + math.log(summed / draws)
+    return largest + math.log(summed)
 
 
 @compiled_in_place
 def fit_sites(layout: Layout, work: Work) -> float:
     """Average each logistic row over the draws, and find the site that would fit it better.
 
-    Plain averages give the sites: one Newton step towards the best variational Gaussian. Returns
+    Averages under the proposal give the sites: a Newton step to the variational Gaussian. Returns
     how far that step would move the proposal; about exp(-that) of the draws are being wasted.
     """
     by_row, by_draw, by_effect = work.by_row, work.by_draw, work.by_effect
@@ -170,19 +159,21 @@ def fit_sites(layout: Layout, work: Work) -> float:
                 curve = chance * (1.0 - chance)
                 if unsure:
                     curve *= load(by_draw, ALIVE, s)
-                bend, pull, middle, square = bend + curve, pull + error, middle + t, square + t * t
+                base = load(by_draw, BASE, s)
+                bend, pull = bend + base * curve, pull + base * error
+                middle, square = middle + base * t, square + base * t * t
                 residual, weight = residual + share * error, weight + share * curve
                 skew += share * curve * (1.0 - 2.0 * chance)
-            new_weight, centre = total(bend) / draws, total(middle) / draws
+            new_weight, centre = total(bend), total(middle)
             by_row[NEXT_WEIGHT, r] = new_weight
-            by_row[NEXT_PULL, r] = total(pull) / draws
+            by_row[NEXT_PULL, r] = total(pull)
             by_row[CENTRE, r] = centre + by_row[OFFSET, r]
             by_row[RESIDUAL, r], by_row[SKEW, r] = total(residual), total(skew)
             by_row[TRUE_WEIGHT, r] = total(weight)
             by_row[GAP, r] = by_row[TRUE_WEIGHT, r] - by_row[WEIGHT, r]
-            reshaping += abs(new_weight - by_row[WEIGHT, r]) * (total(square) / draws - centre**2)
+            reshaping += abs(new_weight - by_row[WEIGHT, r]) * (total(square) - centre**2)
     for j in range(q):
-        by_effect[TEMPORARY, j] = dot(work.slopes, j, by_draw, ONES) / draws
+        by_effect[TEMPORARY, j] = dot(work.slopes, j, by_draw, BASE)
     moving = 0.0
     for j in range(q):
         moving += by_effect[TEMPORARY, j] * dot(work.variance, j, by_effect, TEMPORARY)

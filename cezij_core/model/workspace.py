@@ -44,7 +44,7 @@ class Work(NamedTuple):
     weighted: Floats  # (r, widest part) x times some weight
     by_row: Floats  # (12, r) indexed by the names below
     by_effect: Floats  # (8, q)
-    by_draw: Floats  # (8, S)
+    by_draw: Floats  # (7, S)
     gram: Floats  # (q, q) G: Z'WZ in each part's block
     excess: Floats  # (q, q) D: what the draws add to the Gaussian's curvature
     square: Floats  # (q, q)
@@ -65,14 +65,13 @@ NEXT_WEIGHT, NEXT_PULL, CENTRE, RESIDUAL, TRUE_WEIGHT, GAP, SKEW = range(5, 12)
 # Rows of Work.by_effect
 FORCE, MEAN, DRIFT, CORRECTION, SAMPLED, SHIFT, SCORE, TEMPORARY = range(8)
 # Rows of Work.by_draw
-LOG_WEIGHT, SHARE, ALIVE, PRODUCT, LOG_SILENT, ONES = range(6)
+LOG_WEIGHT, SHARE, ALIVE, PRODUCT, LOG_SILENT, BASE, WIDTHS = range(7)
 OPEN = 6  # in Work.row_at
 
 
 def new_work(layout: Layout, players: Players, draws: int) -> Work:
     rows, q = 5 * int(np.diff(players.starts).max(initial=0)), int(layout.random_at[-1])
     widest = int(np.diff(layout.fixed_at).max())
-    by_draw = np.ones((8, draws))
     return Work(
         np.array([players.origin[layout.columns] - layout.centre, 1 / layout.spread]),
         np.zeros(7, np.int64),
@@ -80,7 +79,7 @@ def new_work(layout: Layout, players: Players, draws: int) -> Work:
         *(np.zeros((rows, widest)) for _ in range(2)),
         np.zeros((12, rows)),
         np.zeros((8, q)),
-        by_draw,
+        np.zeros((7, draws)),
         *(np.zeros((q, q)) for _ in range(3)),
         np.zeros((q, 2 * q)),
         np.zeros((q, q)),

@@ -1,0 +1,70 @@
+"""Spark gives what pandas gives."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cezij_core as cz
+from benchmarks.panels import draw, silent_churn
+from cezij_core.frames.keys import player_keys
+from cezij_core.frames.recipe import Recipe
+from cezij_core.spark.fitting import fit_spark_panel
+from cezij_core.spark.groups import SparkGroups
+from cezij_core.spark.keys import player_key
+
+OPTIONS = {
+    "composite": ["x1", "x2"],
+    "constraints": ["activity.x3 >= 0.02"],
+    "splits": 3,
+    "seed": 4,
+}
+
+
+class Shelf(dict):
+    save, load = dict.__setitem__, dict.get
+
+    def __bool__(self):
+        return True
+
+
+@pytest.fixture(scope="module")
+def panel():
+    panel = draw(replace(silent_churn(5), days=35), 5, players=900)
+    places = np.array(
+        ["US"] * 300 + ["FI"] * 200 + [None] * 100 + [f"rare {k}" for k in range(300)]
+    )
+    return panel.assign(**{"home.land": places[panel["player_id"]]})
+
+
+def test_selection_and_estimates_agree_for_any_partitioning(spark, panel, monkeypatch):
+    local, shelf = cz.fit(panel, **OPTIONS), Shelf()
+    shuffled = spark.createDataFrame(panel.sample(frac=1, random_state=1)).repartition(5)
+    remote = cz.Model(fit_spark_panel(shuffled, Recipe(**OPTIONS), shelf))
+    assert remote.fitted.encoding == local.fitted.encoding
+    pd.testing.assert_frame_equal(remote.votes, local.votes)
+    pd.testing.assert_frame_equal(remote.summary(), local.summary(), rtol=1e-6, atol=1e-8)
+    pd.testing.assert_frame_equal(remote.covariance, local.covariance, rtol=1e-6, atol=1e-8)
+
+    # Again with two splits' ballots already saved: only the third is asked for.
+    del shelf["split-1"]
+    asked, each = [], SparkGroups.each
+    monkeypatch.setattr(
+        SparkGroups, "each", lambda s, f, splits: asked.extend(splits) or each(s, f, splits)
+    )
+    resumed = cz.Model(fit_spark_panel(shuffled.coalesce(1), Recipe(**OPTIONS), shelf))
+    assert asked == [1]
+    assert resumed.fitted.to_json() == remote.fitted.to_json()
+
+
+def test_a_fault_in_a_task_is_reported_plainly(spark, panel):
+    twice = spark.createDataFrame(pd.concat([panel[:200], panel[:1]]))
+    with pytest.raises(cz.CezijError, match=r"^The panel has two rows for one player and day"):
+        cz.fit(twice, predictors=["x1"])
+
+
+def test_keys_agree(spark):
+    ids = ["7", "007", "pelaaja-ä", ""]
+    frame = spark.createDataFrame([(name,) for name in ids], "player_id string")
+    assert [row[0] for row in frame.select(player_key(3)).collect()] == player_keys(ids, 3).tolist()
