@@ -6,7 +6,7 @@ from scipy.special import chdtrc
 
 def wald(coefficients: np.ndarray, covariance: np.ndarray) -> tuple[float, int, float]:
     """The statistic, degrees of freedom and p-value of the test that all coefficients are zero."""
-    scale = np.sqrt(np.diag(covariance)).clip(1e-150)
+    scale = np.sqrt(np.diag(covariance).clip(1e-18))
     variances, axes = np.linalg.eigh(covariance / np.outer(scale, scale))
     kept = variances > 1e-10
     statistic = float(((coefficients / scale @ axes[:, kept]) ** 2 / variances[kept]).sum())
@@ -22,14 +22,17 @@ def holm(p_values: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(p_values), np.nan, corrected.clip(max=1))
 
 
-def without_events(exposure_ratio: float, others: int, alpha: float) -> tuple[float, float]:
+def without_events(
+    exposure: float, other_exposure: float, others: int, alpha: float
+) -> tuple[float, float]:
     """The upper limit and p-value for a level with no events, where a Wald test does not exist.
 
-    The level it is compared with has `others` players with events, and 1 / `exposure_ratio` times
-    its exposure. Each such player is one binomial trial for which of the two levels they fall in.
+    The level it is compared with has `others` players with events. Each is one binomial trial
+    for which of the two levels they fall in, with chances in proportion to the exposures.
     The limit assumes that a player with events would have as many in either level.
     """
-    if exposure_ratio <= 0:
+    if min(exposure, other_exposure) <= 0:
         return np.inf, 1.0
+    exposure_ratio = exposure / other_exposure
     limit = np.expm1(-np.log(alpha / 2) / others) / exposure_ratio
     return float(limit), float(min(1, 2 * np.exp(-others * np.log1p(exposure_ratio))))

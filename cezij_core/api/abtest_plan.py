@@ -69,7 +69,7 @@ class Plan(Printable):
         if self.installs_per_day is not None:
             length = f"{self.days_needed:,} days" if self.days_needed else "over ten years"
             lines.append(
-                f"At {format_number(self.installs_per_day)} installs a day, the test takes {length}."
+                f"At {format_number(self.installs_per_day)} installs a day, it takes {length}."
             )
         if self._spread.with_events < _ROUGH:
             lines.append(f"This is rough: {self._spread.with_events} past players have events.")

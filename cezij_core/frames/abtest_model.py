@@ -150,7 +150,7 @@ class RateModel:
             elif exposure is not None and (events[level] or events[baseline]):
                 silent, other = (baseline, level) if events[level] else (level, baseline)
                 limit, p = without_events(
-                    exposure[silent] / exposure[other], with_events[other], alpha
+                    exposure[silent], exposure[other], with_events[other], alpha
                 )
                 values = (
                     dict(log_ratio=np.inf, ci_low=1 / limit, ci_high=np.inf, p_value=p)

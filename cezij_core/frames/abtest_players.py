@@ -92,20 +92,21 @@ def positions(ids: pa.ChunkedArray, known: pa.Array) -> np.ndarray:
 
 
 def find_level(value: Any, levels: Sequence[str], column: str) -> int:
-    """The position of a level that a user named, as text or as the number that YAML makes of it."""
-    if label(value) in levels:
-        return levels.index(label(value))
+    """The position of a level that a user named, as text or as what YAML makes of it unquoted."""
     if isinstance(value, bool):
-        same = np.flatnonzero([level.lower() == str(value).lower() for level in levels])
+        words = ("true", "yes", "on") if value else ("false", "no", "off")
+        same = np.flatnonzero([level.lower() in words for level in levels])
     elif isinstance(value, int | float):
-        same = np.flatnonzero(pd.to_numeric(pd.Series(levels), errors="coerce") == value)
+        numbers = pd.to_numeric(pd.Series(levels), errors="coerce")
+        same = np.flatnonzero(np.isclose(numbers, value, rtol=1e-15, atol=0))
     else:
-        same = np.array([])
+        same = np.flatnonzero([level == label(value) for level in levels])
     if len(same) == 1:
         return int(same[0])
     listed = ", ".join(map(repr, levels[:30])) + (", ..." if len(levels) > 30 else "")
     raise CezijError(
-        f"No analysed player has {column} = {value!r}. Name one of its levels, in quotes: {listed}."
+        f"{column} = {value!r} names {'several levels' if len(same) else 'no player'}. "
+        f"Name one of its levels, in quotes: {listed}."
     )
 
 

@@ -55,13 +55,13 @@ def _sentence(row: pd.Series, baseline: pd.Series, alpha: float, comparisons: in
     level = f"{100 * (1 - alpha):g}%"
     if ratio == 0 or np.isinf(ratio):
         silent, other = (row, baseline) if ratio == 0 else (baseline, row)
-        limit = row["ci_high"] if ratio == 0 else 1 / row["ci_low"]
+        limit = row["ci_high"] if ratio == 0 else 1 / row["ci_low"] if row["ci_low"] else np.inf
+        bound = f"; at {level} its rate is at most {limit:.2g} times that of {other['arm']}"
         return (
             f"{silent['arm']} has no events among its {silent['players']:,} players, while "
             f"{other['players_with_events']:,} of the {other['players']:,} in {other['arm']} have "
-            "some. "
-            f"{'Its rate is lower' if clear else 'That may be chance'} ({p_value}); at {level} it "
-            f"is at most {limit:.2g} times that of {other['arm']}."
+            f"some. That {'is unlikely to' if clear else 'may'} be chance ({p_value})"
+            f"{bound if np.isfinite(limit) else ''}."
         )
     change = f"{_percent(abs(ratio - 1)).lstrip('+')} {'higher' if ratio > 1 else 'lower'}"
     interval = f"{level} interval {_percent(row['ci_low'] - 1)} to {_percent(row['ci_high'] - 1)}"

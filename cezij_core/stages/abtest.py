@@ -78,7 +78,7 @@ def _run_test(context: Context, config: AbTestConfig, facts: dict[str, Any]) -> 
 
 def _require_attributes(config: AbTestConfig, attributes: dict[str, str]) -> None:
     filtered = config.where if isinstance(config.where, dict) else {}
-    for name in (config.variant, *config.adjust, *config.strata, *filtered):
+    for name in (config.variant, *config.adjust, *config.numeric, *config.strata, *filtered):
         if name not in attributes:
             raise CezijError(
                 f"{name!r} is no attribute of the players. Add it to `logs.players.attributes`"

@@ -156,6 +156,21 @@ def test_baselines(sample):
     assert list(test.summary()["level"]) == ["ios", "1.3", "1.31"]
 
 
+def test_levels_that_yaml_reads_as_booleans_or_numbers(sample):
+    events, players = sample
+    named = players.replace({"variant": {"A": "1.1", "B": "1.10", "C": "off"}})
+    assert cz.ab_test(events, named, baseline={"variant": False}).baseline == "off"
+    with pytest.raises(cz.CezijError, match="in quotes"):
+        cz.ab_test(events, named, baseline={"variant": 1.10})
+
+
+def test_an_arm_that_was_never_at_risk_proves_nothing():
+    players = pd.DataFrame({"player_id": [1, 2], "variant": ["A", "B"], "followup": [1, 9]})
+    test = cz.ab_test(pd.DataFrame({"player_id": [2], "time": [5]}), players)
+    assert test.summary()["p_value"][0] == 1
+    assert test.verdict()[0].endswith("That may be chance (p = 1).")
+
+
 def test_missing_and_constant_features(sample):
     events, players = sample
     players = players.assign(country=players["country"].replace({"NL": None, "US": " "}), build=3)
@@ -296,7 +311,9 @@ def test_spark_equals_pandas_on_awkward_frames(spark, sample, monkeypatch):
     players = players.assign(player_id=players["player_id"] + big).rename(
         columns={"country": "a.b"}
     )
-    rows = [(big + int(p), t, Decimal("0.99")) for p, t in events.values if not 200 < p < 800]
+    rows = [
+        (big + int(p), float(t), Decimal("0.99")) for p, t in events.values if not 200 < p < 800
+    ]
     rows += [(None, 1.0, None), (big, None, None), (big, 1.0, None)]
     frames = (
         spark.createDataFrame(rows, "player_id long, time double, usd decimal(9, 2)").coalesce(1),
