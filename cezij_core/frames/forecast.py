@@ -98,7 +98,7 @@ class Forecaster:
             reading.carry(calendar_predictors(dates, calendar), question.days)
             for calendar in (question.planned, *question.what_if.values())
         ]
-        drawn = laws(reading.fitted, found, returns, question.seed)
+        drawn = laws(reading.fitted, found, returns, question.days, question.seed)
         return cls(question, last_date, returns, drawn, carries)
 
     def __call__(self, batch: pd.DataFrame) -> tuple[pd.DataFrame, Totals]:

@@ -12,7 +12,12 @@ from cezij_core.frames.rows import read_rows
 from cezij_core.model.parameters import Floats
 from cezij_core.model.parts import ACTIVITY, AMOUNTS, ENGAGEMENT
 from cezij_core.prediction.filtering import predict_rows
-from cezij_core.prediction.forecast_drift import draw_drift, tally_errors
+from cezij_core.prediction.forecast_drift import (
+    draw_drift,
+    draw_shocks,
+    standard_draws,
+    tally_errors,
+)
 from cezij_core.prediction.forecast_inputs import PATHS, RULES, Laws
 from cezij_core.prediction.forecast_returns import Returns, tally_returns
 
@@ -70,7 +75,7 @@ def survey(batch: pd.DataFrame, reading: Reading, last_date: int) -> Survey:
     return Survey(amounts, returns, errors)
 
 
-def laws(fitted: Fitted, found: Survey, returns: Returns, seed: int) -> Laws:
+def laws(fitted: Fitted, found: Survey, returns: Returns, days: int, seed: int) -> Laws:
     """Draw the estimates for each path, and bring the lognormal means to the observed ones."""
     parameters, rng = fitted.parameters, np.random.default_rng(seed)
     estimated = np.flatnonzero(np.diag(fitted.fixed_covariance) > 0)
@@ -78,25 +83,24 @@ def laws(fitted: Fitted, found: Survey, returns: Returns, seed: int) -> Laws:
     errors = np.sqrt(np.diag(covariance))
     values, vectors = np.linalg.eigh(covariance / np.outer(errors, errors))
     root = (vectors * np.sqrt(values.clip(0))) @ vectors.T * errors
-    noise = rng.standard_normal((PATHS, 2 + len(estimated)))
-    noise = (noise - noise.mean(axis=0)) / noise.std(axis=0, ddof=1)
     drawn = np.tile(parameters.fixed.ravel(), (PATHS, 1))
-    drawn[:, estimated] += noise[:, 2:] @ root
-    factors = np.exp(returns.relative_error * noise[:, 0])
-    drift, drawn_drift = draw_drift(found.errors, noise[:, 1])
+    drawn[:, estimated] += standard_draws(rng, len(estimated)) @ root
+    factors = np.exp(returns.relative_error * standard_draws(rng, 1)[:, 0])
+    drift, drawn_drift = draw_drift(found.errors, rng)
 
     scale = np.ones(5)
     for part in AMOUNTS:
-        days, seen, expected = found.amounts[part]
-        # Without the part, every amount is the average one.
-        trust = days / (days + _PRIOR_DAYS * parameters.parts[part]) if days else 0.0
-        scale[part] += trust * (seen / expected - 1) if days else 0.0
+        count, seen, expected = found.amounts[part]
+        if expected > 0:  # without the part, every amount is the average one
+            trust = count / (count + _PRIOR_DAYS * parameters.parts[part])
+            scale[part] += trust * (seen / expected - 1)
     return Laws(
         fixed=np.ascontiguousarray(parameters.fixed, float),
         drawn=drawn.reshape(PATHS, *parameters.fixed.shape),
         return_factors=factors / factors.mean(),
         drift=drift,
         drawn_drift=drawn_drift,
+        shocks=draw_shocks(found.errors, days, rng),
         random=np.ascontiguousarray(parameters.random, np.int64),
         association=np.array(parameters.association, float),
         sigma=np.where(parameters.parts, parameters.sigma, 0.0),

@@ -32,6 +32,7 @@ def recalled_names(today: list[str]) -> list[str]:
 class Layout:
     """What a panel is built from, beside the players' days. Dates count from 1970-01-01."""
 
+    first_date: int  # of the logs
     last_date: int
     silent_days: int = 30
     incomplete: tuple[int, ...] = ()
@@ -39,7 +40,6 @@ class Layout:
     counters: tuple[str, ...] = ()  # as the logs name them
     has_lengths: bool = True  # if not, activity is the number of sessions
     has_engagement: bool = True
-    first_date: int = 0  # of the logs
 
     @property
     def counter_columns(self) -> dict[str, str]:

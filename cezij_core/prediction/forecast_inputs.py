@@ -29,6 +29,7 @@ class Laws(NamedTuple):
     return_factors: Floats  # (PATHS,) on every chance of coming back
     drift: Floats  # (silences,) added to the log odds of being active, the last for all longer
     drawn_drift: Floats  # (PATHS, silences)
+    shocks: Floats  # (PATHS, H) added to them too
     random: Integers  # (q, 2)
     association: Floats  # (q,)
     sigma: Floats  # (5,) zero where the model lacks the part

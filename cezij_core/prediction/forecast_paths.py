@@ -44,7 +44,7 @@ def play_paths(laws: Laws, carry: Carry, origins: Origins, means: Floats, totals
     drawn, random, association, sigma = laws.drawn, laws.random, laws.association, laws.sigma
     recalled, dated, calendar = carry.recalled, carry.dated, carry.calendar
     marks, values, returns = origins.donor_marks, origins.donor_values, origins.returns
-    drift = laws.drawn_drift
+    drift, shocks = laws.drawn_drift, laws.shocks
     days, p, q = len(calendar), drawn.shape[2], len(random)
     beta, x, noise, linear = np.empty((5, p)), np.empty(p), np.empty(q), np.empty(5)
     state, counts = np.empty(origins.state.shape[1]), np.zeros(values.shape[1])
@@ -113,7 +113,7 @@ def play_paths(laws: Laws, carry: Carry, origins: Origins, means: Floats, totals
                     for k in range(p):
                         total += beta[s, k] * x[k]
                     linear[s] = min(max(total, -_LOG_LIMIT), _LOG_LIMIT)
-                linear[ACTIVE] += drift[path, min(silence, drift.shape[1] - 1)]
+                linear[ACTIVE] += drift[path, min(silence, drift.shape[1] - 1)] + shocks[path, day]
 
                 if can_leave and at_risk and rule == LAST_ACTIVE:
                     weight /= 1.0 + math.exp(linear[DROPOUT])

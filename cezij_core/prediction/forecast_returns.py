@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from cezij_core.compiled import compiled
 from cezij_core.model.parameters import Floats
 
-_HALF_LIFE = 60.0  # days
+_HALF_LIFE = 28.0  # days
 _BINS, _BINS_PER_LOG = 48, 4.0
 # Weak priors on the level and the two slopes, for logs with a handful of returns.
 _PRIOR_MEAN, _PRIOR_PRECISION = np.array([-5.0, -1.0, 0.0]), np.diag([0.01, 1.0, 1.0])

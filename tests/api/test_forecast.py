@@ -39,7 +39,7 @@ def panel_of(last_date, **active_days):
     rows = [(name, days[0], date) for name, days in active_days.items() for date in days]
     days = pd.DataFrame(rows, columns=["player_id", "first_date", "date"])
     days = days.assign(activity=10.0, engagement=0.0, today_sessions=1)
-    return expand_days(days, Layout(last_date))
+    return expand_days(days, Layout(0, last_date))
 
 
 @pytest.fixture(scope="module")

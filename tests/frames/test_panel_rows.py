@@ -46,7 +46,7 @@ def random_days(seed, players=60, days=40):
     ],
 )
 def test_where_a_players_rows_end(last_active, incomplete, end, rows):
-    layout = Layout(MONDAY + end, incomplete=tuple(MONDAY + day for day in incomplete))
+    layout = Layout(MONDAY, MONDAY + end, incomplete=tuple(MONDAY + day for day in incomplete))
     panel = expand_days(days_of(("a", 0, last_active)), layout)
     assert panel["day"].tolist() == list(range(1, rows + 1))
     assert np.flatnonzero(panel["active"]).tolist() == [last_active]
@@ -55,16 +55,17 @@ def test_where_a_players_rows_end(last_active, incomplete, end, rows):
 
 def test_a_player_who_never_played_has_silent_rows_and_their_attributes():
     days = days_of(("a", 0, 0), ("b", 1, 1), active=[0, 1], country=["US", None])
-    panel = expand_days(days, Layout(MONDAY + 2))
+    panel = expand_days(days, Layout(MONDAY, MONDAY + 2))
     assert panel["active"].tolist() == [0, 0, 0, 1, 0]
     assert panel["activity"].tolist() == [0, 0, 0, 5, 0]
     assert panel["country"].tolist() == ["US"] * 3 + [None] * 2
+    assert panel["log_arrival"].tolist() == [0] * 3 + [np.log(2)] * 2
     assert panel["date"].iloc[3] == pd.Timestamp("2024-10-08")
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_no_predictor_sees_its_own_day_or_a_later_one(seed):
-    layout, cut = Layout(MONDAY + 39, counters=("gold",)), MONDAY + 20
+    layout, cut = Layout(MONDAY, MONDAY + 39, counters=("gold",)), MONDAY + 20
     days = random_days(seed)
     changed = days[(days["date"] != cut) | (days["first_date"] == cut)].copy()
     changed.loc[changed["date"] >= cut, ["activity", "engagement", "today_gold"]] += 7
@@ -80,7 +81,9 @@ def test_the_predictors_are_not_collinear_and_fit_the_schema(has_lengths):
     days = random_days(0)
     if not has_lengths:
         days = days.assign(activity=days["today_sessions"], engagement=0.0)
-    layout = Layout(MONDAY + 39, counters=("gold",), promotions=(("a", MONDAY + 5, MONDAY + 9),))
+    layout = Layout(
+        MONDAY, MONDAY + 39, counters=("gold",), promotions=(("a", MONDAY + 5, MONDAY + 9),)
+    )
     layout = replace(layout, has_lengths=has_lengths, has_engagement=has_lengths)
     panel = expand_days(days, layout)
     design = panel[layout.predictors].assign(intercept=1.0)
@@ -103,4 +106,4 @@ def test_names_are_plain_and_distinct_in_any_order():
     assert len(set(columns.values())) == len(names)
     assert all(column.isidentifier() and column.islower() for column in columns.values())
     assert columns["sale_50"] == "promotion_sale_50"
-    assert Layout(0, counters=("Sessions",)).today == ["today_sessions", "today_sessions_2"]
+    assert Layout(0, 0, counters=("Sessions",)).today == ["today_sessions", "today_sessions_2"]

@@ -7,7 +7,7 @@ from cezij_core.prediction.forecast_returns import Returns, tally_returns
 def test_lapsed_days_worked_by_hand():
     # After 3 silent days: player 0 has lapsed on days 4 and 5 (a return), player 1 on 6 and 7.
     cells = tally_returns(np.array([0, 0, 1]), np.array([0, 5, 2]), 7, 3)
-    weight = 0.5 ** ((7 - np.array([4, 5, 6, 7])) / 60)
+    weight = 0.5 ** ((7 - np.array([4, 5, 6, 7])) / 28)
     expected = [weight.sum(), weight[1], weight @ np.log([1, 4 / 3, 1, 4 / 3]), 0]
     assert cells.sum(axis=(0, 1)) == pytest.approx(expected)
 

@@ -1,0 +1,56 @@
+"""Time and memory of a 30-day forecast through Spark, from the simulated game's true model.
+
+    python -m benchmarks.forecast_scale [--players 200000]
+
+Memory is the peak resident size of each process under this one, from /proc, so it needs Linux.
+"""
+
+import argparse
+import os
+import re
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+from pyarrow import parquet
+
+from cezij_core.api.forecast import forecast
+from cezij_core.frames.panel import expand_days
+from cezij_core.simulation.game import ATTRIBUTES, Game
+from cezij_core.simulation.players import play
+from cezij_core.simulation.truth import true_model
+from cezij_core.spark.session import start_spark
+
+
+def peaks(parent: int) -> Iterator[tuple[str, float]]:
+    """Yield the name and peak gigabytes of every process that descends from `parent`."""
+    for children in Path(f"/proc/{parent}/task").glob("*/children"):
+        for child in children.read_text().split():
+            status = Path(f"/proc/{child}/status").read_text()
+            for kilobytes in re.findall(r"VmHWM:\s*(\d+)", status):
+                yield status.split()[1], int(kilobytes) / 2**20
+            yield from peaks(int(child))
+
+
+def main(players: int) -> None:
+    game = Game(players)
+    schema = pa.schema([*game.layout.schema, *((name, pa.string()) for name in ATTRIBUTES)])
+    with tempfile.TemporaryDirectory() as folder:
+        for block, days in enumerate(play(game)):
+            table = pa.Table.from_pandas(expand_days(days, game.layout), schema)
+            parquet.write_table(table, f"{folder}/{block}.parquet")
+        panel = start_spark().read.parquet(f"file:{folder}")
+        rows, began = panel.count(), time.perf_counter()
+        result = forecast(true_model(), panel)
+        forecast_players = result.players.count()
+        print(f"{forecast_players:,} players, {rows:,} rows: {time.perf_counter() - began:.1f} s")
+        for name, gigabytes in peaks(os.getpid()):
+            print(f"peak of {name}: {gigabytes:.2f} GB")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--players", type=int, default=200_000)
+    main(parser.parse_args().players)

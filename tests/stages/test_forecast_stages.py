@@ -1,0 +1,72 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from cezij_core.api.forecast import forecast
+from cezij_core.config.root import load_config
+from cezij_core.frames.backtest import backtest_cut
+from cezij_core.frames.fitting import fit_panel
+from cezij_core.frames.recipe import Recipe
+from cezij_core.simulation.game import LAUNCH, Game
+from cezij_core.simulation.players import simulate_panel
+from cezij_core.simulation.truth import true_model
+from cezij_core.stages import forecast as forecast_stage
+from cezij_core.stages import panel, simulate
+from cezij_core.stages.backtest import backtest
+from cezij_core.stages.context import open_context
+
+GAME = Game(players=500, days=50, seed=2)
+PLANNED = [
+    (name, np.datetime64(first, "D"), np.datetime64(last, "D"))
+    for name, first, last in GAME.layout.promotions
+]
+
+
+@pytest.fixture(scope="module")
+def context(spark, tmp_path_factory):
+    config = load_config(simulate.run(tmp_path_factory.mktemp("game"), 500, 50, 2))
+    model = config.model.model_copy(update={"constraints": ()})
+    with open_context(config.model_copy(update={"holdout": 0, "model": model})) as context:
+        panel.run(context)
+        yield context
+
+
+def test_the_stage_on_the_logs_equals_the_function_on_the_simulated_panel(context):
+    context.output.write_text("model.json", true_model().to_json())
+    forecast_stage.run(context)
+    sale = {"week_of_vi": [("vi", "2025-04-22", "2025-04-28")]}
+    expected = forecast(true_model(), simulate_panel(GAME), 30, PLANNED, sale, seed=2)
+    players = context.output.read_table("forecast").toPandas()
+    players = players.sort_values("player_id", ignore_index=True)
+    pd.testing.assert_frame_equal(players, expected.players, rtol=1e-6)
+    for name in ("totals", "what_if"):
+        written = context.output.read_csv(f"forecast/{name}.csv")
+        pd.testing.assert_frame_equal(written, getattr(expected, name), rtol=1e-6)
+
+
+def test_the_backtest_is_what_the_days_before_its_cut_give(context):
+    whole, cut = simulate_panel(GAME), pd.Timestamp(LAUNCH + 35, unit="D")
+    before = whole[whole["date"] <= cut]
+    terms = {"active": ["timesince", "active_rate_7d", "weekend"], "dropout": ["log_age"]}
+    recipe = Recipe(fixed=terms, random={})
+    # The final model sees a game that is quite different after the cut.
+    halted = whole.assign(active=whole["active"] * ((whole["date"] <= cut) | (whole["day"] == 1)))
+    halted = halted.assign(activity=halted["active"], engagement=0.0)
+    metrics = backtest(context, panel.load_panel(context), fit_panel(halted, recipe, 1))
+
+    total = context.output.read_csv("backtest/totals.csv").iloc[0]
+    blind = forecast(fit_panel(before, recipe, 1), before, 14, PLANNED, seed=2)
+    later = whole[(whole["date"] > cut) & whole["player_id"].isin(before["player_id"])]
+    assert total["forecast"] == pytest.approx(blind.totals["expected"][0], rel=0.01)
+    assert total["actual"] == later["active"].sum()
+    assert metrics["backtest/active_days_error"] == pytest.approx(
+        total["forecast"] / total["actual"] - 1
+    )
+    facts = context.output.read_json("backtest/facts.json")
+    assert (facts["cut"], facts["players"]) == ("2025-04-07", before["player_id"].nunique())
+
+
+def test_the_backtest_ends_on_a_complete_day_and_needs_four_weeks():
+    assert backtest_cut(0, 50, [49, 50, 40]) == 34
+    assert backtest_cut(0, 27, []) == 13
+    assert backtest_cut(0, 27, [27]) is None
