@@ -4,14 +4,12 @@ import os
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from urllib.parse import quote
 
 from cezij_core.config.base import local_path
 from cezij_core.config.root import Config
 from cezij_core.errors import CezijError
 from cezij_core.redaction import redact
-
-_SQLITE = "sqlite:///"
+from cezij_core.tracking import sqlite
 
 
 @dataclass(frozen=True)
@@ -20,11 +18,16 @@ class StoreLocation:
     experiment: str
     run_name: str
     database: Path | None  # The file, where the store is SQLite.
-    artifacts: Path  # Used unless the store is a server, which has its own place for them.
+    artifacts: Path  # Unless the store is hosted.
 
     @property
     def is_server(self) -> bool:
         return self.uri.startswith(("http://", "https://"))
+
+    @property
+    def is_hosted(self) -> bool:
+        """Whether the store has a browser, and a place for artifacts, of its own."""
+        return self.is_server or self.uri.startswith("databricks")
 
 
 def locate_store(config: Config, config_path: str | Path) -> StoreLocation:
@@ -35,18 +38,18 @@ def locate_store(config: Config, config_path: str | Path) -> StoreLocation:
     database = None
     if not uri:
         database = home / "mlflow.db"
-    elif uri.startswith(_SQLITE):
+    elif uri.startswith(sqlite.SCHEME):
         base = beside_config if config.mlflow.tracking_uri else Path.cwd()
-        database = base / uri.removeprefix(_SQLITE)
+        database = base / uri.removeprefix(sqlite.SCHEME)
     elif ("://" not in uri and uri != "databricks") or uri.startswith("file:"):
         raise CezijError(
-            f"'{redact(uri)}' is no MLflow tracking URI. Give a server, such as http://localhost:5000, "
-            "or a database, such as sqlite:///mlflow.db."
+            f"'{redact(uri)}' is no MLflow tracking URI. Give a server, such as "
+            "http://localhost:5000, or a database, such as sqlite:///mlflow.db."
         )
     folders = "/".join(redact(config.output).split("/")[-2:])
     stamp = f"{folders} {datetime.now():%Y-%m-%d %H:%M}"
     return StoreLocation(
-        uri=_SQLITE + quote(str(database)) if database else str(uri).rstrip("/"),
+        uri=sqlite.uri_of(database) if database else str(uri).rstrip("/"),
         experiment=config.mlflow.experiment or os.environ.get("MLFLOW_EXPERIMENT_NAME") or "cezij",
         run_name=config.mlflow.run_name or stamp,
         database=database,

@@ -1,19 +1,14 @@
 """Opens the tracking store, and the runs in it."""
 
 import getpass
-import os
-import tempfile
 from contextlib import suppress
-from pathlib import Path
-from urllib.parse import quote
 
-import mlflow
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Run as RunRecord
 
 from cezij_core.errors import CezijError
 from cezij_core.redaction import redact
-from cezij_core.storage.files import LocalFiles, cache_folder
+from cezij_core.tracking import sqlite
 from cezij_core.tracking.location import StoreLocation
 from cezij_core.tracking.run import Run
 
@@ -55,12 +50,14 @@ class Store:
 def connect(location: StoreLocation) -> Store:
     try:
         if location.database is not None:
-            _create_database(location.database)
-        elif not location.is_server and not location.uri.startswith("databricks"):
+            if not location.database.exists():
+                sqlite.create(location.database, migrate=MlflowClient)
+            sqlite.follow_artifacts(location.database, location.artifacts)
+        elif not location.is_hosted:
             from sqlalchemy import create_engine
 
             create_engine(location.uri).connect().close()  # MLflow would retry for minutes.
-        client = _client(location.uri)
+        client = MlflowClient(location.uri)
         return Store(client, _experiment(client, location))
     except Exception as error:
         cause = redact(str(error)).strip().partition("\n")[0][:300]
@@ -70,20 +67,13 @@ def connect(location: StoreLocation) -> Store:
         ) from None
 
 
-def _client(uri: str) -> MlflowClient:
-    """A new SQL store makes an `mlruns` folder where the process stands, unless told otherwise."""
-    return MlflowClient(tracking_uri=uri, registry_uri=uri)
-
-
 def _experiment(client: MlflowClient, location: StoreLocation) -> str:
     if client.get_experiment_by_name(location.experiment) is None:
-        own_place = location.is_server or location.uri.startswith("databricks")
+        tags, artifacts = {"mlflow.experimentKind": "custom_model_development"}, None
+        if not location.is_hosted:
+            tags["cezij.artifacts"], artifacts = "beside the store", location.artifacts.as_uri()
         try:
-            return client.create_experiment(
-                location.experiment,
-                None if own_place else location.artifacts.as_uri(),
-                tags={"mlflow.experimentKind": "custom_model_development"},
-            )
+            return client.create_experiment(location.experiment, artifacts, tags)
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":  # Another run has just made it.
                 raise
@@ -95,21 +85,3 @@ def _experiment(client: MlflowClient, location: StoreLocation) -> str:
             "Name another in `mlflow.experiment`."
         )
     return experiment.experiment_id
-
-
-def _create_database(file: Path) -> None:
-    """Copy an empty store: MLflow's migrations take seconds, and a kill in them ruins the file."""
-    if file.exists():
-        return
-    files, template = LocalFiles(), str(cache_folder() / f"mlflow-{mlflow.__version__}.db")
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=file.parent, prefix=".") as scratch:
-        draft = Path(scratch, "mlflow.db")
-        if empty := files.read(template):
-            draft.write_bytes(empty)
-        else:
-            _client(f"sqlite:///{quote(str(draft))}").search_experiments()
-            with suppress(OSError):
-                files.write(template, draft.read_bytes())
-        if not file.exists():
-            os.replace(draft, file)

@@ -13,6 +13,7 @@ from pathlib import Path
 from cezij_core.config.root import load_config
 from cezij_core.errors import CezijError
 from cezij_core.redaction import redact
+from cezij_core.tracking import sqlite
 from cezij_core.tracking.location import locate_store
 
 _HOST, _USUAL_PORT = "127.0.0.1", 5000
@@ -21,11 +22,13 @@ _HOST, _USUAL_PORT = "127.0.0.1", 5000
 def serve(config_path: Path, port: int | None) -> None:
     """Serve until interrupted. A tracking server has its own browser, which is only pointed to."""
     location = locate_store(load_config(config_path), config_path)
-    if location.is_server or location.uri.startswith("databricks"):
+    if location.is_hosted:
         _show(redact(location.uri))
         return
     if location.database is not None and not location.database.exists():
         raise CezijError(f"There are no runs in {location.database} yet. Use `cezij run` first.")
+    if location.database is not None:
+        sqlite.follow_artifacts(location.database, location.artifacts)
     port = _free_port(port)
     command = [sys.executable, "-m", "mlflow", "server", "--workers", "1"]
     command += ["--host", _HOST, "--port", str(port), "--uvicorn-opts", "--log-level error"]

@@ -89,5 +89,6 @@ def test_machines_that_have_only_the_dependencies(wheel, game, tmp_path):
     bare.remove_cezij()
     with running(bare, tmp_path) as cluster:
         flags = [*JARS, "--py-files", DIST / "cezij.zip"]
-        cluster.submit("run", copy_game(game, tmp_path / "game"), flags).finish()
+        said = cluster.submit("run", copy_game(game, tmp_path / "game"), flags).finish()
+    assert "not recorded" not in said
     assert_same_results(tmp_path / "game/out", game / "out")

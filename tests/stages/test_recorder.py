@@ -114,3 +114,15 @@ def test_an_odd_folder_name_holds_the_store_and_nothing_strays(toy, tmp_path, mo
     toy.run("panel")
     assert (tmp_path / "50% of/a b?é/mlflow.db").exists()
     assert {path.name for path in tmp_path.iterdir()} == {"c.yaml", "s.csv", "50% of"}
+
+
+def test_the_store_moves_with_the_output_folder(toy, tmp_path):
+    toy.run("panel")
+    toy.out = toy.out.rename(tmp_path / "moved")
+    toy.configure(output="moved")
+    toy.run("fit")
+    (run,), client = runs(toy)
+    assert {"panel.txt", "fit.txt"} <= {
+        file.path for file in client.list_artifacts(run.info.run_id)
+    }
+    assert not (tmp_path / "out").exists()
