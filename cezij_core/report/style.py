@@ -1,5 +1,6 @@
 """One look for every figure, without touching the settings of the user's own matplotlib."""
 
+import warnings
 from collections.abc import Callable
 from functools import wraps
 from io import BytesIO
@@ -7,14 +8,16 @@ from typing import Any, ParamSpec
 
 import matplotlib
 from cycler import cycler
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
 
 P = ParamSpec("P")
 
 # Okabe and Ito's colours, which people with colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7F6000", "#000000")
 INK, MUTED, FAINT = "#1F2933", "#7B8794", "#E4E7EB"
-WIDTH = 9.0  # inches
+WIDTH, HALF_WIDTH = 9.0, 4.4  # inches
 
 _SETTINGS: dict[Any, Any] = {
     "axes.axisbelow": True,
@@ -28,10 +31,13 @@ _SETTINGS: dict[Any, Any] = {
     "axes.titlesize": 10,
     "axes.titleweight": "bold",
     "figure.dpi": 110,
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],  # browsers may lack the first
     "font.size": 9,
     "grid.color": FAINT,
     "legend.frameon": False,
     "lines.linewidth": 1.6,
+    "svg.fonttype": "none",  # text stays text, so the browser's fonts draw any script
+    "svg.hashsalt": "cezij",  # the same results give the same page
     "text.color": INK,
     "text.parse_math": False,  # a level such as "$5 or $10" is text
     "xtick.color": MUTED,
@@ -52,6 +58,20 @@ def new_figure(height: float, width: float = WIDTH) -> Figure:
     return Picture(figsize=(width, height), layout="constrained")
 
 
+def new_chart(title: str, xlabel: str, height: float = 2.6) -> tuple[Figure, Axes]:
+    """One chart, narrow enough to be read on a phone."""
+    figure = new_figure(height, HALF_WIDTH)
+    axes = figure.subplots()
+    axes.set_xlabel(xlabel)
+    axes.set_title(title, y=1.0)  # a given height spares matplotlib a costly search for one
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+    return figure, axes
+
+
+def as_percent(share: float, _position: int) -> str:
+    return f"{100 * share:.6g}%"
+
+
 def styled(draw: Callable[P, Figure]) -> Callable[P, Figure]:
     """Apply the style while a function draws."""
 
@@ -64,12 +84,30 @@ def styled(draw: Callable[P, Figure]) -> Callable[P, Figure]:
 
 
 def to_png(figure: Figure) -> bytes:
+    return _save(figure, format="png", dpi=140)
+
+
+def to_png_and_svg(figure: Figure) -> tuple[bytes, bytes]:
+    """Lay the figure out once, for both."""
+    png = to_png(figure)
+    figure.set_layout_engine(None)
+    return png, _save(figure, format="svg", metadata=dict.fromkeys(("Creator", "Date")))
+
+
+def _save(figure: Figure, **options: Any) -> bytes:
     buffer = BytesIO()
-    with matplotlib.rc_context(_SETTINGS):
-        figure.savefig(buffer, format="png", dpi=140)
+    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(buffer, **options)
     return buffer.getvalue()
 
 
+def printable(text: object) -> str:
+    """Blank out line breaks, and controls such as those that reverse the text after them."""
+    return "".join(letter if letter.isprintable() else " " for letter in str(text))
+
+
 def shorten(text: object, length: int = 28) -> str:
-    name = str(text)
-    return name if len(name) <= length else name[: length - 1] + "…"
+    """Cut from the middle, since long names often differ only at their ends."""
+    name, tail = printable(text), length // 3
+    return name if len(name) <= length else f"{name[: length - tail - 1]}…{name[-tail:]}"

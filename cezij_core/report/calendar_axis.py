@@ -1,0 +1,62 @@
+"""An axis of dates, with promotions shaded on it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib import dates
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from cezij_core.report.results import Run
+from cezij_core.report.style import INK, shorten
+
+_SHADE = "#F6E7C1"
+_HALF_DAY = pd.Timedelta(hours=12)
+_LETTER = 0.016  # of the axis, about
+
+
+def time_axis(axes: Axes, when: pd.Series, runs: Sequence[Run] = (), named: bool = False) -> None:
+    """`when` holds dates, or else whole numbers of days."""
+    if when.dtype.kind != "M":
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+        axes.margins(x=0.01)
+        return
+    first, last = when.min() - _HALF_DAY, when.max() + _HALF_DAY
+    days = (last - first).days
+    axes.set_xlim(first, last)
+    if days > 150:
+        every = next((n for n in (2, 3, 6, 12) if days <= 125 * n), 12 * (days // 1500 + 1))
+        months = pd.date_range(first, last, freq="MS", normalize=True)
+        ticks, shown = months[(12 * months.year + months.month - 1) % every == 0], "%b %Y"
+    else:
+        step = 7 * -(-days // 35) if days > 14 else -(-days // 5)
+        ticks, shown = pd.date_range(when.min(), when.max(), freq=f"{step}D"), "%d %b"
+    ticks = ticks[(ticks >= first) & (ticks <= last)]
+    axes.set_xticks(dates.date2num(ticks), [tick.strftime(shown).lstrip("0") for tick in ticks])
+    _shade(axes, within(runs, when.min(), when.max()), first, last, named)
+
+
+def within(runs: Sequence[Run], first: pd.Timestamp, last: pd.Timestamp) -> list[Run]:
+    return [run for run in runs if run.first <= last and run.last >= first]
+
+
+def _shade(
+    axes: Axes, runs: list[Run], first: pd.Timestamp, last: pd.Timestamp, named: bool
+) -> None:
+    """A name is left off where it would touch the one before it."""
+    spans = [
+        np.clip([(day - first) / (last - first) for day in ends], 0, 1)
+        for ends in ((run.first - _HALF_DAY, run.last + _HALF_DAY) for run in runs)
+    ]
+    bars = [(left, right - left) for left, right in spans]
+    axes.broken_barh(bars, (0, 1), transform=axes.transAxes, color=_SHADE, linewidth=0, zorder=0)
+    free = 0.0
+    for run, span in zip(runs if named else (), spans, strict=False):
+        label = shorten(run.name, 12)
+        half = _LETTER * sum(1 if letter.isascii() else 2 for letter in label) / 2
+        centre = np.clip(span.mean(), half, 1 - half)
+        if centre - half >= free:
+            place = {"transform": axes.transAxes, "ha": "center", "va": "top"}
+            axes.text(centre, 0.99, label, fontsize=7.5, color=INK, **place)
+            free = centre + half + _LETTER

@@ -1,0 +1,56 @@
+"""Figure 2 of Banerjee et al.: play, engagement and churn by day, from `panel_by_day.csv`."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from cezij_core.report.calendar_axis import time_axis
+from cezij_core.report.results import Run
+from cezij_core.report.style import COLOURS, as_percent, new_chart, styled
+
+_LEAST_COHORT = 30  # players, for a day of age to be drawn
+_OLDEST = 60
+
+
+@styled
+def by_date(
+    days: pd.DataFrame,
+    column: str,
+    title: str,
+    runs: Sequence[Run],
+    band: tuple[str, str] | None = None,
+) -> Figure:
+    """Days that the logs cover only in part are left as gaps."""
+    when = pd.to_datetime(days["date"])
+    values = days[[column, *(band or ())]].astype(float).where(days["complete"] == 1, axis=0)
+    figure, axes = new_chart(title, "Date", 2.3)
+    colour = COLOURS[1 if "churn" in column else 2 if "engage" in column else 0]
+    if band:
+        axes.fill_between(when, *values[list(band)].T.to_numpy(), color=colour, alpha=0.18, lw=0)
+    known = values[column].notna()
+    alone = known & ~known.shift(1, fill_value=False) & ~known.shift(-1, fill_value=False)
+    width = 1.6 if len(days) < 200 else 1.0
+    axes.plot(when, values[column], ".-", color=colour, lw=width, ms=3, markevery=alone.tolist())
+    if column.startswith("share_"):
+        axes.yaxis.set_major_formatter(as_percent)
+    axes.set_ylim(0, None)
+    time_axis(axes, when, runs)
+    return figure
+
+
+@styled
+def by_age(ages: pd.DataFrame) -> Figure:
+    """Retention and churn over a player's first two months."""
+    enough = ages["players"] >= min(_LEAST_COHORT, ages["players"].max())
+    ages = ages[enough & (ages["day"] <= _OLDEST + 1)]
+    age = ages["day"] - 1
+    figure, axes = new_chart("Share of players, by their age", "Days since their first day", 2.3)
+    axes.plot(age, ages["share_active"], label="play that day")
+    if ages["share_churned"].notna().any():
+        axes.plot(age, ages["share_churned"], label="play for the last time")
+    axes.yaxis.set_major_formatter(as_percent)
+    axes.set(ylim=(0, 1.22), yticks=[0, 0.25, 0.5, 0.75, 1])
+    axes.legend(loc="upper right", ncols=2, borderaxespad=0, handlelength=1.2, columnspacing=1)
+    time_axis(axes, age)
+    return figure

@@ -1,0 +1,81 @@
+"""The small files of an output folder, which are all that the report knows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
+
+import pandas as pd
+
+from cezij_core.frames.fitted import Fitted
+
+
+class Files(Protocol):
+    def names(self, prefix: str = "") -> list[str]: ...
+    def read_text(self, name: str) -> str: ...
+    def read_json(self, name: str) -> Any: ...
+    def read_csv(self, name: str) -> pd.DataFrame: ...
+
+
+class Run(NamedTuple):
+    """One run of a promotion. Both days are included."""
+
+    name: str
+    first: pd.Timestamp
+    last: pd.Timestamp
+
+
+@dataclass(frozen=True)
+class Results:
+    """Whatever a run does not have is empty, or None."""
+
+    files: Files
+    notes: Mapping[str, Sequence[str]]  # by stage
+
+    def table(self, name: str) -> pd.DataFrame:
+        return self.files.read_csv(name) if name in self.files.names() else pd.DataFrame()
+
+    def record(self, name: str) -> dict[str, Any]:
+        return self.files.read_json(name) if name in self.files.names() else {}
+
+    @cached_property
+    def facts(self) -> dict[str, Any]:
+        """About the logs. A ready-made panel has none."""
+        facts = self.record("panel.json")
+        return {} if facts.get("ready_made") else facts
+
+    @cached_property
+    def fitted(self) -> Fitted | None:
+        if "model.json" not in self.files.names():
+            return None
+        return Fitted.from_json(self.files.read_text("model.json"))
+
+    @cached_property
+    def tests(self) -> list[dict[str, Any]]:
+        """Each A/B test's verdict."""
+        names = self.files.names("abtests/")
+        return [self.record(name) for name in names if name.endswith("/verdict.json")]
+
+    def test_table(self, test: Mapping[str, Any], name: str) -> pd.DataFrame:
+        return self.table(f"abtests/{test['name']}/{name}.csv")
+
+    def days_by(self, clock: str) -> pd.DataFrame:
+        """The game by "date" or by the players' "age"."""
+        days = self.table("panel_by_day.csv")
+        return days[days["by"] == clock] if len(days) else days
+
+    @property
+    def unit(self) -> str:
+        return self.facts.get("activity_unit", "activity")
+
+    @property
+    def promotions(self) -> list[Run]:
+        runs = [
+            Run(one["name"], pd.Timestamp(one["first_day"]), pd.Timestamp(one["last_day"]))
+            for one in self.facts.get("promotions", [])
+        ]
+        return sorted(runs, key=lambda run: run.first)
+
+    @property
+    def last_date(self) -> pd.Timestamp | None:
+        return pd.Timestamp(self.facts["last_date"]) if self.facts else None
