@@ -39,7 +39,7 @@ from cezij_core.model.workspace import SHARE, Layout, Point, Work, new_work
 _GOOD_FIT = 0.05  # a proposal is adapted until it wastes less than this share of the draws
 _FAR = 2.0
 _MOST_ADAPTATIONS = 15
-_PROBE_DRAWS = 32
+_PROBE_DRAWS = 16
 
 
 @dataclass(frozen=True)

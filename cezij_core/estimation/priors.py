@@ -9,13 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from cezij_core.estimation.structure import Structure
+from cezij_core.estimation.structure import USUAL_VARIANCE, Structure
 from cezij_core.model.parameters import Floats
 from cezij_core.model.rows import Integers
 
 SLOPE_SPREAD, _INTERCEPT_SPREAD = 5.0, 30.0  # normal priors, on the standardised terms
 _ASSOCIATION_SPREAD = 2.0
-_WISHART_WEIGHT, _WISHART_MODE = 0.1, 4.0
+_WISHART_WEIGHT = 0.1
 _NOISE_FLOOR = 0.01  # added to a lognormal part's sum of squares
 
 
@@ -75,7 +75,7 @@ def log_prior(structure: Structure, spot: Spot, tether: Tether | None = None) ->
 
 def _wishart(spot: Spot, tether: Tether | None) -> tuple[float, Floats, Floats]:
     """Both terms have the form weight * log det S - tr(pull S)."""
-    rate = _WISHART_WEIGHT / _WISHART_MODE
+    rate = _WISHART_WEIGHT / USUAL_VARIANCE
     noise_pull, pull = np.full(2, rate), rate * np.eye(len(spot.covariance))
     if tether is None:
         return _WISHART_WEIGHT, noise_pull, pull

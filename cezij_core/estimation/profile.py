@@ -1,16 +1,21 @@
 """What each part has to work with, learnt before any fit, as sums that merge."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
+from cezij_core.compiled import compiled_in_place
 from cezij_core.estimation.structure import Scaling
+from cezij_core.model.algebra import add_product
+from cezij_core.model.lanes import WIDTH, if_positive, load, store
 from cezij_core.model.parameters import Floats
 from cezij_core.model.parts import AMOUNTS
 from cezij_core.model.players import Players
 from cezij_core.model.rows import Flags, Integers
 
+_BATCH = 64
 _ALIASED = 1e-8  # share of a term's variance that the terms before it leave unexplained
 
 
@@ -30,22 +35,18 @@ class Profile:
 
     @classmethod
     def of(cls, players: Players) -> "Profile":
-        n, width = len(players.keys), players.design.shape[1] + 1
-        mean, scatter = np.zeros((5, width)), np.zeros((5, width, width))
-        lowest, highest = np.full((5, width), np.inf), np.full((5, width), -np.inf)
-        used = ~np.isnan(players.response)
-        for part in np.flatnonzero(used.any(axis=0)):
-            values = np.column_stack([players.design, players.response[:, part]])[used[:, part]]
-            origin = np.r_[players.origin, 0.0]
-            lowest[part], highest[part] = origin + values.min(axis=0), origin + values.max(axis=0)
-            centre = values.mean(axis=0, dtype=np.float64)
-            centred = values - centre
-            mean[part], scatter[part] = origin + centre, centred.T @ centred
-        event = np.where(np.isin(np.arange(5), AMOUNTS), used, players.response == 1)
-        so_far = np.vstack([np.zeros(5, np.int64), np.cumsum(event, axis=0)])[players.starts]
-        with_events = (np.diff(so_far, axis=0) > 0).sum(axis=0)
-        counts = event.sum(axis=0), with_events, n, len(used)
-        return cls(used.sum(axis=0), mean, scatter, lowest, highest, *counts)
+        width = players.design.shape[1] + 1
+        extremes = np.full((5, 2, width), [[np.inf], [-np.inf]])
+        products, counts = np.zeros((5, width + 1, width + 1)), np.zeros((5, 2), np.int64)
+        for part in range(5):
+            batch = np.ones((_BATCH, width + 1))
+            _scan(players, part, batch, products[part], extremes[part], counts[part])
+        rows, sums = products[:, -1, -1], products[:, -1, :-1]
+        centre, origin = sums / np.maximum(rows, 1)[:, None], np.r_[players.origin, 0.0]
+        scatter = products[:, :-1, :-1] - centre[:, :, None] * sums[:, None]
+        lowest, highest = origin + extremes.swapaxes(0, 1)
+        sizes = *counts.T, len(players.keys), len(players.design)
+        return cls(rows.astype(np.int64), origin + centre, scatter, lowest, highest, *sizes)
 
     def __add__(self, other: Self) -> Self:
         rows, gap = self.rows + other.rows, other.mean - self.mean
@@ -65,7 +66,8 @@ class Profile:
 
     @property
     def variance(self) -> Floats:
-        return np.diagonal(self.scatter, axis1=1, axis2=2) / np.maximum(self.rows, 1)[:, None]
+        squares = np.diagonal(self.scatter, axis1=1, axis2=2).clip(0)
+        return squares / np.maximum(self.rows, 1)[:, None]
 
     @property
     def varies(self) -> Flags:
@@ -104,3 +106,39 @@ class Profile:
             else:
                 kept.append(column)
         return aliased
+
+
+@compiled_in_place
+def _scan(
+    players: Players, part: int, batch: Floats, products: Floats, extremes: Floats, counts: Integers
+) -> None:
+    """Sum the products of [design, response, 1] over a part's rows, and count its events."""
+    p, held = players.design.shape[1], 0
+    for i in range(len(players.keys)):
+        events = 0
+        for row in range(players.starts[i], players.starts[i + 1]):
+            response = players.response[row, part]
+            if math.isnan(response):
+                continue
+            events += part in AMOUNTS or response == 1
+            for k in range(p):
+                batch[held, k] = players.design[row, k]
+            batch[held, p], held = response, held + 1
+            if held == len(batch):
+                _add_batch(batch, products, extremes)
+                held = 0
+        counts[0] += events
+        counts[1] += events > 0
+    _add_batch(batch[:held], products, extremes)
+
+
+@compiled_in_place
+def _add_batch(batch: Floats, products: Floats, extremes: Floats) -> None:
+    add_product(products, batch.T, batch, 1.0)
+    for k in range(0, extremes.shape[1], WIDTH):
+        low, high = load(extremes, 0, k), load(extremes, 1, k)
+        for row in range(len(batch)):
+            value = load(batch, row, k)
+            low, high = if_positive(low - value, value, low), if_positive(value - high, value, high)
+        store(extremes, 0, k, low)
+        store(extremes, 1, k, high)

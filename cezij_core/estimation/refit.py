@@ -15,9 +15,9 @@ from cezij_core.model.parameters import Parameters
 from cezij_core.model.parts import ENGAGEMENT
 
 _MOST_PASSES, _MOST_ROUNDS = 150, 4
-_DRAWS = 64
-_LAST_PASS_DRAWS = (512, 256, 128)  # the most that the budget allows
-_LAST_PASS_BUDGET = 2e7  # player-days times draws
+_DRAWS = 32
+_LAST_PASS_DRAWS = (512, 256, 128, 64)  # the most that the budget allows
+_LAST_PASS_BUDGET = 1e7  # player-days times draws
 _REAL_VARIANCE = 1.645  # z of a one-sided test at 5%
 
 
@@ -43,7 +43,7 @@ def refit(
     engagers = int(profile.players_with_events[ENGAGEMENT])
     players, trace, rounds = (profile.players - engagers, engagers), [], 0
     affordable = (n for n in _LAST_PASS_DRAWS if n * profile.player_days <= _LAST_PASS_BUDGET)
-    last_draws = next(affordable, _DRAWS)
+    last_draws = next(affordable, _LAST_PASS_DRAWS[-1])
     with progress.task("Fitting all players") as task:
 
         def report(step: Step) -> None:
@@ -54,7 +54,11 @@ def refit(
             # A gain of g per parameter is a step of sqrt(2 g) standard errors in each.
             tolerance, allowance = 2e-3 + 5e-4 * structure.size, 0.1 + 5e-3 * structure.size
             effort = Effort(
-                _DRAWS, tolerance, max(_MOST_PASSES - len(trace), 1), players, frugal=True
+                last_draws if rounds else _DRAWS,
+                tolerance,
+                max(_MOST_PASSES - len(trace), 1),
+                players,
+                frugal=True,
             )
             estimate = run_em(run_pass, structure, constraints, start, effort, report)
             result = examine(run_pass, estimate, constraints, replace(effort, draws=last_draws))

@@ -13,6 +13,7 @@ from cezij_core.model.workspace import Layout, Point
 
 # The dropout part's effect is eta'b exactly. A trace of its own variance keeps Sigma invertible.
 _OWN_VARIANCE = 1e-7
+USUAL_VARIANCE = 4.0  # the priors' mode, where the variance of a part that is absent rests
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,7 @@ class Structure:
             shared = known @ source.covariance @ source.association * self.tied
             own = shared @ np.linalg.solve(covariance, shared)
             covariance = np.block([[covariance, shared[:, None]], [shared, own]])
-        noise = source.sigma[list(AMOUNTS)] ** 2
+        noise = np.where(self.fixed[:, 0], source.sigma**2, USUAL_VARIANCE)[list(AMOUNTS)]
         entries = covariance[tuple(self.layout.entries.T)]
         return np.concatenate([source.fixed[tuple(self.terms.T)], noise, entries])
 
@@ -138,6 +139,7 @@ class Structure:
         d, q, matrix = len(self.terms), len(self.effects), self.matrix(vector)
         fixed, sigma = np.zeros(self.fixed.shape), np.ones(5)
         fixed[tuple(self.terms.T)], sigma[list(AMOUNTS)] = vector[:d], np.sqrt(vector[d : d + 2])
+        sigma[~self.fixed[:, 0]] = 1.0
         covariance = matrix[:q, :q]
         association = np.linalg.solve(covariance, matrix[q, :q]) if len(matrix) > q else np.zeros(q)
         return Parameters(self.fixed[:, 0], fixed, self.effects, covariance, association, sigma)

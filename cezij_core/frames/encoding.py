@@ -51,7 +51,10 @@ class Encoding:
         return Encoding(kept, {name: self.levels[name] for name in kept if name in self.levels})
 
     def design(self, frame: pd.DataFrame) -> Floats:
-        """Return (rows, p). An unseen level joins the pooled ones, or else the baseline."""
+        """Return (rows, p), column by column in memory.
+
+        An unseen level joins the pooled ones, or else the baseline.
+        """
         if absent := [column for column in self.columns if column not in frame.columns]:
             raise CezijError(f"The panel lacks the predictors {', '.join(absent)}.")
         design = np.empty((len(self.terms), len(frame)))
@@ -71,7 +74,7 @@ class Encoding:
                         "Fill them, or leave it out of the predictors."
                     )
                 at += 1
-        return np.ascontiguousarray(design.T)
+        return design.T
 
 
 def level_names(column: pd.Series) -> pd.Series:

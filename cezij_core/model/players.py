@@ -1,5 +1,6 @@
 """A group of players packed for the E-step."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ def pack(
     rows: Rows, keys: NDArray[np.uint64], churn: Churn | None, skip_first_day: bool
 ) -> Players:
     response, open_from = outcomes(rows, churn, skip_first_day)
-    used = ~np.isnan(response).all(axis=1)
+    used = ~np.isnan(reduce(np.fmin, response.T))
     place = np.r_[0, np.cumsum(used)]
     origin = rows.design[0].copy() if len(used) else np.zeros(rows.design.shape[1])
     design = np.empty(rows.design.shape, np.float32)
@@ -38,7 +39,7 @@ def pack(
         starts=place[rows.starts],
         design=design if used.all() else design[used],
         origin=origin,
-        response=response[used].astype(np.float32),
+        response=response.astype(np.float32, order="C")[used],
         open_from=np.where(open_from < 0, -1, place[open_from]),
         sites=np.zeros((place[-1], 3, 2), np.float32),
     )

@@ -12,7 +12,7 @@ import numpy as np
 
 from cezij_core.compiled import compiled_in_place
 from cezij_core.model.algebra import dot, invert, multiply
-from cezij_core.model.lanes import WIDTH, load, store
+from cezij_core.model.lanes import WIDTH, load, spread, store, total
 from cezij_core.model.parts import ACTIVE, AMOUNTS, DROPOUT
 from cezij_core.model.players import Players
 from cezij_core.model.workspace import (
@@ -47,32 +47,33 @@ def gather(players: Players, i: int, layout: Layout, point: Point, work: Work) -
             continue
         columns, fixed = layout.columns[first:end], point.fixed[:, first:end]
         shift, scale = work.terms[:1, first:end], work.terms[1:, first:end]
-        noise, start = point.noise[part], at
+        noise, start, amount = point.noise[part], at, is_amount(part)
         for row in range(players.starts[i], players.starts[i + 1]):
             if part == ACTIVE and row == players.open_from[i]:
                 silence = at
             y = float(players.response[row, part])
             if math.isnan(y):
                 continue
-            design = players.design[row]
-            for k in range(end - first):
-                x[at, k] = design[columns[k]]
+            for k in range(np.uint64(end - first)):  # unsigned indices need no check of sign
+                x[np.uint64(at), k] = players.design[np.uint64(row), np.uint64(columns[k])]
             work.source[at], by_row[RESPONSE, at] = row, y
-            if is_amount(part):
+            if amount:
                 by_row[WEIGHT, at], by_row[PULL, at] = 1 / noise, y / noise
             else:
                 by_row[WEIGHT, at] = players.sites[row, part // 2, 0]
                 by_row[PULL, at] = players.sites[row, part // 2, 1]
             at += 1
-        terms = x[:, : end - first]
         for r in range(start, at):
+            offset = spread(0.0)
             for k in range(0, end - first, WIDTH):
-                store(terms, r, k, (load(terms, r, k) + load(shift, 0, k)) * load(scale, 0, k))
-            by_row[OFFSET, r] = dot(terms, r, fixed, 0)
-            if is_amount(part):
+                terms = (load(x, r, k) + load(shift, 0, k)) * load(scale, 0, k)
+                store(x, r, k, terms)
+                offset += terms * load(fixed, 0, k)
+            by_row[OFFSET, r] = total(offset)
+            if amount:
                 y = by_row[RESPONSE, r]
                 density -= 0.5 * (y - by_row[OFFSET, r]) ** 2 / noise + y
-        if is_amount(part):
+        if amount:
             density -= 0.5 * (at - start) * math.log(2 * math.pi * noise)
     work.row_at[5] = at
     work.row_at[OPEN] = silence if at > work.row_at[DROPOUT] else -1
@@ -90,7 +91,7 @@ def keep_sites(players: Players, work: Work) -> None:
 @compiled_in_place
 def weigh(work: Work, by: int, first: int, end: int, width: int) -> None:
     """Set weighted[first:end, :width] to those of x, each row times its entry in by_row[by]."""
-    x, weighted = work.x, work.weighted[:, :width]
+    x, weighted = work.x, work.weighted
     for r in range(first, end):
         for k in range(0, width, WIDTH):
             store(weighted, r, k, work.by_row[by, r] * load(x, r, k))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cezij_core.model.lanes import WIDTH
 from cezij_core.model.parameters import Floats
 from cezij_core.model.players import Players
 from cezij_core.model.rows import Integers
@@ -71,7 +72,8 @@ OPEN = 6  # in Work.row_at
 
 def new_work(layout: Layout, players: Players, draws: int) -> Work:
     rows, q = 5 * int(np.diff(players.starts).max(initial=0)), int(layout.random_at[-1])
-    widest = int(np.diff(layout.fixed_at).max())
+    # Whole lanes to a row, or writing one row would hold up reading the next.
+    widest = -(-int(np.diff(layout.fixed_at).max()) // WIDTH) * WIDTH
     return Work(
         np.array([players.origin[layout.columns] - layout.centre, 1 / layout.spread]),
         np.zeros(7, np.int64),

@@ -1,0 +1,52 @@
+"""Times a command from start to exit, and watches the memory of all that it starts (Linux)."""
+
+import os
+import re
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    gigabytes: float  # the peak of the processes' summed resident memory, shared pages once
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.gigabytes:.1f} GB"
+
+
+def run(command: Sequence[str | Path], cores: int | None = None) -> Cost:
+    allowed = sorted(os.sched_getaffinity(0))[:cores]
+    began, peak = time.perf_counter(), 0
+    process = subprocess.Popen(command, preexec_fn=lambda: os.sched_setaffinity(0, allowed))
+    while process.returncode is None:
+        peak = max(peak, sum(map(_kilobytes, _family(process.pid))))
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(1.0)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return Cost(time.perf_counter() - began, peak / 2**20)
+
+
+def _family(pid: int) -> Iterator[int]:
+    yield pid
+    with suppress(OSError):
+        for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+            with suppress(OSError):
+                for child in listing.read_text().split():
+                    yield from _family(int(child))
+
+
+def _kilobytes(pid: int) -> int:
+    with suppress(OSError):
+        return sum(
+            map(
+                int,
+                re.findall(r"^Pss:\s*(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M),
+            )
+        )
+    return 0
