@@ -27,8 +27,11 @@ class SparkGroups:
     def __init__(self, dealt: DataFrame, packing: Packing) -> None:
         """Partition k of `dealt` holds the rows of split k."""
 
+        names = dealt.columns  # mapInArrow cannot resolve a name with a dot in it
+        dealt = dealt.toDF(*(f"column_{k}" for k in range(len(names))))
+
         def pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            players = packing.pack(pa.Table.from_batches(batches).to_pandas())
+            players = packing.pack(pa.Table.from_batches(batches).rename_columns(names).to_pandas())
             yield pa.record_batch({"players": [pickle.dumps(players, protocol=5)]})
 
         self._spark, self._context = dealt.sparkSession, dealt.sparkSession.sparkContext

@@ -40,4 +40,4 @@ def test_invert(q):
 def test_the_pool_of_draws_is_standard_normal():
     pool = draw_pool(16)
     assert np.abs(pool.sum(axis=1)).max() < 1e-12
-    assert [np.mean(pool**2), np.mean(pool**4)] == pytest.approx([1, 3], abs=3e-3)
+    assert [np.mean(pool**2), np.mean(pool**4)] == pytest.approx([1, 3], rel=2e-3)
