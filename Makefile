@@ -2,6 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DEMO := out/demo
+NAME := fit_peers abtest_speed fit_scale
 
 .PHONY: help install java demo test test-cluster lint dist bench lock clean
 
@@ -37,15 +38,15 @@ dist: install  ## Build what spark-submit needs into dist/
 	cp jobs/*.py dist/jobs
 	$(BIN)/cezij jars | tr , '\n' | while read -r jar; do cp "$$jar" dist/jars; done
 
-bench: install  ## Run one benchmark, as in `make bench NAME=abtest_speed`, or list them
-	@if [ -z "$(NAME)" ]; then \
-	  grep -l __main__ benchmarks/*.py | while read -r file; do \
-	    printf '%-22s %s\n' "$$(basename "$$file" .py)" "$$(head -n 1 "$$file" | tr -d '"')"; \
-	  done; \
-	else \
-	  $(BIN)/pip install --quiet --constraint requirements.lock --editable '.[bench]' && \
-	  $(BIN)/python -m benchmarks.$(NAME) $(ARGS); \
-	fi
+bench: install  ## Run the headline benchmarks; NAME=coverage runs another, NAME=list lists them
+ifeq ($(NAME),list)
+	@grep -l __main__ benchmarks/*.py | while read -r file; do \
+	  printf '%-20s %s\n' "$$(basename "$$file" .py)" "$$(head -n 1 "$$file" | tr -d '"')"; \
+	done
+else
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[bench]'
+	for name in $(NAME); do $(BIN)/python -m benchmarks.$$name $(ARGS) || exit; done
+endif
 
 lock: .venv/installed  ## Resolve pyproject.toml into requirements.lock, keeping what still fits
 	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --universal --python-version 3.11 \
