@@ -9,12 +9,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy import sparse
 
 from cezij_core.abtest import efron
 from cezij_core.abtest.blocks import Block, Events, PlayerSums, Summable, Sums
 from cezij_core.abtest.efron import Ties, Weighted
-from cezij_core.abtest.steps import RiskSets, first_not_below
+from cezij_core.abtest.steps import CACHED, RiskSets, first_not_below
 
 _MAX_ITERATIONS = 60
 _SINGULAR = 1e-9
@@ -146,11 +145,11 @@ def _gram(columns: np.ndarray, weight: np.ndarray) -> np.ndarray:
 
 
 def _average_at_events(risk: RiskSets, average: np.ndarray, block: Block) -> Sums:
-    counts = sparse.coo_array(
-        (np.broadcast_to(1.0, len(block.time)), (block.row, risk.locate(block.player, block.time))),
-        shape=(len(block.players), len(average)),
-    )
-    sums = (counts @ average).reshape(len(block.players), -1)
+    row, step = block.row, risk.locate(block.player, block.time)
+    sums = np.zeros((len(block.players), average.shape[1]), order="F")
+    for total, column in zip(sums.T, average.T, strict=True):
+        for start in range(0, len(row), CACHED):
+            np.add.at(total, row[start : start + CACHED], column.take(step[start : start + CACHED]))
     return (PlayerSums({block.players.start: sums}),)
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-_CACHED = 32_768  # values at a time, so that the work stays in the processor's cache
+CACHED = 32_768  # values at a time, so that the work stays in the processor's cache
 
 
 def first_not_below(edges: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -22,8 +22,8 @@ def first_not_below(edges: np.ndarray, values: np.ndarray) -> np.ndarray:
     per_cell = np.bincount((edges * scale).astype(np.intp) + 1, minlength=cells + 2)
     first_edge = np.cumsum(per_cell, dtype=np.int32)
     result = np.empty(len(values), np.intp)
-    for start in range(0, len(values), _CACHED):
-        value, found = values[start : start + _CACHED], result[start : start + _CACHED]
+    for start in range(0, len(values), CACHED):
+        value, found = values[start : start + CACHED], result[start : start + CACHED]
         found[:] = first_edge.take((value * scale).astype(np.intp))
         behind = np.flatnonzero(edges.take(found) < value)
         found[behind] += 1

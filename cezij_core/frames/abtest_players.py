@@ -13,6 +13,8 @@ from pandas.api import types
 
 from cezij_core.errors import CezijError
 
+_HEAP = pa.system_memory_pool()  # what Arrow frees there, NumPy can use again
+
 Where = str | Mapping[str, Any] | None
 MISSING = "(missing)"
 FILTERED = "outside the cohort's filter"
@@ -72,7 +74,7 @@ def as_ids(column: pd.Series) -> pa.ChunkedArray:
     """Ids as whole numbers or as text, and null where one is missing."""
     text = len(column) and isinstance(column.iloc[0], str) and column.dtype == object
     try:
-        ids = pa.array(column, pa.string() if text else None)
+        ids = pa.array(column, pa.string() if text else None, memory_pool=_HEAP)
         ids = pa.chunked_array([ids]) if isinstance(ids, pa.Array) else ids
         if pa.types.is_dictionary(ids.type):
             ids = ids.cast(ids.type.value_type)
@@ -88,7 +90,7 @@ def positions(ids: pa.ChunkedArray, known: pa.Array) -> np.ndarray:
         return pd.Index(known.to_numpy()).get_indexer(ids.to_numpy())  # four times Arrow's speed
     if ids.type != known.type:
         ids, known = ids.cast(pa.string()), known.cast(pa.string())
-    return pc.index_in(ids, known).fill_null(-1).to_numpy().astype(np.intp)
+    return pc.index_in(ids, known, memory_pool=_HEAP).fill_null(-1).to_numpy().astype(np.intp)
 
 
 def find_level(value: Any, levels: Sequence[str], column: str) -> int:
@@ -170,7 +172,7 @@ def read_cohort(
         raise CezijError(f"max_days must be above 0, not {max_days}.")
     players = players.reset_index(drop=True)
     ids, observed = as_ids(players["player_id"]), as_numbers(players["followup"]) + 0.0
-    distinct = pc.unique(ids).drop_null()
+    distinct = pc.unique(ids, memory_pool=_HEAP).drop_null()
     if distinct.type == pa.string():
         distinct = distinct.filter(pc.not_equal(pc.utf8_trim_whitespace(distinct), ""))
     player = np.arange(len(ids)) if len(distinct) == len(ids) else positions(ids, distinct)
