@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cezij_core.errors import CezijError
 from cezij_core.estimation.constraints import Constraints
 from cezij_core.estimation.e_step import Request, Sums
 from cezij_core.estimation.m_step import Move, cautious, fixed_step, information, learn_from, m_step
@@ -80,6 +81,11 @@ def run_em(
             spot = settle(structure, 0.7 * last.spot.vector + 0.3 * spot.vector) or last.spot
             damping, secants = 4 * damping + 1, []
             continue
+        if not np.isfinite(sums.score).all():
+            raise CezijError(
+                "The likelihood cannot be computed, as happens when some terms predict an amount "
+                "exactly. Check the predictors for one that is made from the same day's outcome."
+            )
         if last is None or stale:
             anchor, curvature = spot.vector, information(structure, sums)
         if (

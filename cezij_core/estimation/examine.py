@@ -9,19 +9,20 @@ them is probed along the combinations that bear most on beta.
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import eigh, solve_triangular
+from scipy.linalg import solve_triangular
 
 from cezij_core.estimation.constraints import Constraints
 from cezij_core.estimation.em import Effort, Estimate, RunPass, request
 from cezij_core.estimation.m_step import information, newton_step
 from cezij_core.estimation.priors import Spot, posterior_gradient, settle, with_priors
-from cezij_core.estimation.quadratic import root_of
+from cezij_core.estimation.quadratic import root_of, shares_of
 from cezij_core.estimation.structure import Structure
 from cezij_core.model.parameters import Floats
 from cezij_core.model.parts import AMOUNTS
 
 _ALL_PROBES, _SOME_PROBES = 32, 8
 _PROBE_LENGTH = 0.05  # standard errors
+_TRUSTED_GAIN = 0.5  # per parameter: a step of one standard error in each
 _LEAST_SHARE = 0.002  # of the approximate curvature that a measured direction keeps
 
 
@@ -37,7 +38,8 @@ class Examined:
 def examine(
     run_pass: RunPass, estimate: Estimate, constraints: Constraints, effort: Effort
 ) -> Examined:
-    structure, spot = estimate.structure, estimate.onward.spot
+    structure = estimate.structure
+    spot = estimate.onward.spot if estimate.converged else estimate.spot
     rough = with_priors(structure, spot, estimate.sums.score, estimate.curvature)[1]
     probes = [
         _stepped(structure, spot, _PROBE_LENGTH * way) for way in _directions(structure, rough)
@@ -53,9 +55,8 @@ def examine(
     fixed = spot.vector[: len(structure.terms)]
     step = newton_step(constraints.region(structure), fixed, gradient, curvature)
     gain = float(step @ (gradient - curvature @ step / 2))
-    return Examined(
-        structure, _stepped(structure, spot, step), sums.log_likelihood, gain, curvature
-    )
+    reached = _stepped(structure, spot, step) if gain < _TRUSTED_GAIN * len(step) else spot
+    return Examined(structure, reached, sums.log_likelihood, gain, curvature)
 
 
 def _directions(structure: Structure, curvature: Floats) -> Floats:
@@ -93,8 +94,6 @@ def _corrected(curvature: Floats, steps: Floats, falls: Floats, d: int) -> Float
     try:
         np.linalg.cholesky(measured - _LEAST_SHARE * curvature)
     except np.linalg.LinAlgError:
-        root = root_of(curvature)
-        shares, ways = eigh(measured, root @ root.T)
-        ways = root @ (root.T @ ways)
-        return ways * shares.clip(_LEAST_SHARE) @ ways.T
+        shares, ways = shares_of(measured, root_of(curvature))
+        return ways * np.abs(shares).clip(_LEAST_SHARE) @ ways.T
     return measured

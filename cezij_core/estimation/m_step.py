@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import eigh, solve_triangular
+from scipy.linalg import solve_triangular
 
 from cezij_core.estimation.constraints import Region
 from cezij_core.estimation.e_step import Sums
@@ -20,7 +20,7 @@ from cezij_core.estimation.priors import (
     settle,
     with_priors,
 )
-from cezij_core.estimation.quadratic import root_of, solve
+from cezij_core.estimation.quadratic import root_of, shares_of, solve
 from cezij_core.estimation.structure import Structure
 from cezij_core.model.parameters import Floats
 from cezij_core.model.parts import AMOUNTS
@@ -41,10 +41,7 @@ def information(structure: Structure, sums: Sums) -> Floats:
     fixed, cross = _mirror(sums.fixed_information), sums.cross_information
     ridge = np.diag(fixed_precision(structure))
     if sums.doubt.any():
-        root = root_of(fixed + ridge)
-        half = solve_triangular(root, sums.doubt, lower=True)
-        shares, directions = eigh(solve_triangular(root, half.T, lower=True))
-        directions = root @ directions
+        shares, directions = shares_of(sums.doubt, root_of(fixed + ridge))
         fixed = fixed - directions * shares.clip(0, _MOST_DOUBT) @ directions.T
     coupled = solve_triangular(root_of(fixed + ridge), cross.T, lower=True, check_finite=False)
     variances = _mirror(sums.variance_information) + coupled.T @ coupled

@@ -24,6 +24,13 @@ def solve(root: Floats, right: Floats) -> Floats:
     return cho_solve((root, True), right, check_finite=False)
 
 
+def shares_of(part: Floats, root: Floats) -> tuple[Floats, Floats]:
+    """Return shares and W such that root root' = W W' and part = W diag(shares) W'."""
+    half = solve_triangular(root, part, lower=True)
+    shares, ways = np.linalg.eigh(solve_triangular(root, half.T, lower=True))
+    return shares, root @ ways
+
+
 def nearest(root: Floats, target: Floats, rows: Floats, bounds: Floats) -> Floats | None:
     """Minimise |root'(x - target)| where rows @ x >= bounds. None if no x satisfies them.
 

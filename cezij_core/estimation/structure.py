@@ -12,7 +12,7 @@ from cezij_core.model.rows import Flags, Integers
 from cezij_core.model.workspace import Layout, Point
 
 # The dropout part's effect is eta'b exactly. A trace of its own variance keeps Sigma invertible.
-_OWN_VARIANCE = 1e-7
+_OWN_VARIANCE = 1e-6
 USUAL_VARIANCE = 4.0  # the priors' mode, where the variance of a part that is absent rests
 
 
@@ -147,10 +147,12 @@ class Structure:
     def point(self, vector: Floats) -> Point:
         parameters = self.parameters(vector)
         precision = np.linalg.inv(parameters.covariance)
+        precision = (precision + precision.T) / 2
         log_determinant = np.linalg.slogdet(parameters.covariance).logabsdet
         if self.tied.any():
             gap = np.r_[-parameters.association, 1.0]
-            precision = np.pad(precision, (0, 1)) + np.outer(gap, gap) / _OWN_VARIANCE
-            log_determinant += np.log(_OWN_VARIANCE)
+            own = _OWN_VARIANCE * (gap @ gap)
+            precision = np.pad(precision, (0, 1)) + np.outer(gap, gap) / own
+            log_determinant += np.log(own)
         fixed = vector[None, : len(self.terms)].copy()
         return Point(fixed, parameters.sigma**2, precision, float(log_determinant))

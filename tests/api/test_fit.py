@@ -174,3 +174,28 @@ def test_pandas_needs_no_spark():
         "assert not {'pyspark', 'mlflow', 'cvxpy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_degenerate_panels_never_end_in_a_linear_algebra_error(seed):
+    rng, truth = np.random.default_rng(seed), setting_one()
+    truth = replace(
+        truth, days=rng.choice([1, 2, 10]), covariance=truth.covariance * rng.choice([1e-4, 9])
+    )
+    panel = draw(truth, seed, players=rng.choice([2, 8, 60, 300]))
+    played = panel["activity"] > 0
+    faults = {
+        "x1": panel["x1"].where(panel.index > 0, 1e7),
+        "x2": np.exp(3 * panel["x2"]),
+        "x3": 1.0 * played,
+        "activity": played * np.exp(panel["x4"]),
+        "engagement": played * (1.0 + panel["player_id"] % 3),
+    }
+    panel = panel.assign(**{name: values for name, values in faults.items() if rng.random() < 0.4})
+    try:
+        model = cz.fit(panel, composite=["x1", "x4"])
+    except cz.CezijError as error:
+        assert str(error).startswith(("There is nothing to fit", "The likelihood cannot"))
+    else:
+        assert np.isfinite(model.summary()[["estimate", "std_error"]]).all(axis=None)
+        assert model.converged or "without converging" in " ".join(model.notes)

@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import minimize
+from scipy.special import expit, logsumexp
 
 import cezij_core as cz
 
@@ -59,3 +61,24 @@ def test_a_slope_without_an_intercept_is_not_given_one(panel):
         ) / 2 + y.sum()
     assert list(model.covariance.index) == ["activity:x1"]
     assert model.log_likelihood == pytest.approx(total, abs=0.01)
+
+
+def test_rare_events_against_quadrature():
+    """Most players have no event, so their posteriors are skewed and a Gaussian alone is biased."""
+    rng, players, days = np.random.default_rng(0), 4000, 10
+    events = rng.random((players, days)) < expit(rng.normal(-5, 2, (players, 1)))
+    counts, times = np.unique(events.sum(axis=1), return_counts=True)
+    z = np.linspace(-9, 9, 601)
+
+    def loss(point):
+        t = point[0] + point[1] * z
+        terms = counts[:, None] * t - days * np.logaddexp(0, t) - z**2 / 2
+        return -times @ (logsumexp(terms, axis=1) - logsumexp(-(z**2) / 2))
+
+    best = minimize(loss, [-5, 2], method="Nelder-Mead")
+    player, day = np.indices(events.shape).reshape(2, -1)
+    panel = pd.DataFrame({"player_id": player, "day": day, "activity": 1.0 * events.ravel()})
+    model = cz.fit(panel, fixed={"active": []}, random={"active": ["intercept"]})
+    assert model.summary()["estimate"].item() == pytest.approx(best.x[0], abs=0.01)
+    assert model.covariance.iloc[0, 0] == pytest.approx(best.x[1] ** 2, rel=0.01)
+    assert model.log_likelihood == pytest.approx(-best.fun, abs=0.4)
