@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from cezij_core.report.results import Run
 from cezij_core.report.style import INK, shorten
 
-_SHADE = "#F6E7C1"
+_SHADE = "#FBF1D9"
 _HALF_DAY = pd.Timedelta(hours=12)
 _LETTER = 0.016  # of the axis, about
 
@@ -25,8 +25,9 @@ def time_axis(axes: Axes, when: pd.Series, runs: Sequence[Run] = (), named: bool
     first, last = when.min() - _HALF_DAY, when.max() + _HALF_DAY
     days = (last - first).days
     axes.set_xlim(first, last)
+    axes.grid(False, axis="x")
     if days > 150:
-        every = next((n for n in (2, 3, 6, 12) if days <= 125 * n), 12 * (days // 1500 + 1))
+        every = next((n for n in (2, 3, 4, 6, 12) if days <= 135 * n), 12 * (days // 1500 + 1))
         months = pd.date_range(first, last, freq="MS", normalize=True)
         ticks, shown = months[(12 * months.year + months.month - 1) % every == 0], "%b %Y"
     else:
@@ -50,7 +51,9 @@ def _shade(
         for ends in ((run.first - _HALF_DAY, run.last + _HALF_DAY) for run in runs)
     ]
     bars = [(left, right - left) for left, right in spans]
-    axes.broken_barh(bars, (0, 1), transform=axes.transAxes, color=_SHADE, linewidth=0, zorder=0)
+    axes.broken_barh(
+        bars, (0, 1), transform=axes.transAxes, facecolor=_SHADE, edgecolor="white", zorder=0
+    )
     free = 0.0
     for run, span in zip(runs if named else (), spans, strict=False):
         label = shorten(run.name, 12)

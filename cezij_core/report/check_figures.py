@@ -64,13 +64,10 @@ def selection_paths(paths: pd.DataFrame) -> Figure:
     for _, path in paths.groupby("split"):
         axes.plot(size[path.index], above[path.index], color=COLOURS[0], lw=1, alpha=0.55)
     chosen = paths["chosen"]
-    axes.plot(
-        size[chosen], above[chosen], "o", color=COLOURS[1], ms=4, clip_on=False, label="chosen"
-    )
+    axes.plot(size[chosen], above[chosen], "o", color=COLOURS[1], ms=4, clip_on=False)
     axes.set_yscale("symlog", linthresh=10)
     axes.set_ylim(0, max(10, 1.5 * above.max()))
     axes.yaxis.set_major_formatter(lambda value, _: f"{value:,.10g}")
     axes.minorticks_off()
-    figure.legend(loc="outside upper right")
     time_axis(axes, size)
     return figure

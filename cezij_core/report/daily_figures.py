@@ -6,10 +6,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from cezij_core.report.calendar_axis import time_axis
-from cezij_core.report.results import Run
+from cezij_core.report.results import LEAST_COHORT, Run
 from cezij_core.report.style import COLOURS, as_percent, new_chart, styled
 
-_LEAST_COHORT = 30  # players, for a day of age to be drawn
+SMOOTHED_FROM = 150  # days
 _OLDEST = 60
 
 
@@ -21,17 +21,20 @@ def by_date(
     runs: Sequence[Run],
     band: tuple[str, str] | None = None,
 ) -> Figure:
-    """Days that the logs cover only in part are left as gaps."""
+    """Days that the logs cover only in part are left as gaps. Long logs get a 7-day mean."""
     when = pd.to_datetime(days["date"])
     values = days[[column, *(band or ())]].astype(float).where(days["complete"] == 1, axis=0)
-    figure, axes = new_chart(title, "Date", 2.3)
+    figure, axes = new_chart(title, "", 2.2)
     colour = COLOURS[1 if "churn" in column else 2 if "engage" in column else 0]
+    if len(days) >= SMOOTHED_FROM:
+        if not band:
+            axes.plot(when, values[column], color=colour, linewidth=0.6, alpha=0.3)
+        values = values.rolling(7, center=True, min_periods=1).mean().where(values.notna())
     if band:
         axes.fill_between(when, *values[list(band)].T.to_numpy(), color=colour, alpha=0.18, lw=0)
     known = values[column].notna()
     alone = known & ~known.shift(1, fill_value=False) & ~known.shift(-1, fill_value=False)
-    width = 1.6 if len(days) < 200 else 1.0
-    axes.plot(when, values[column], ".-", color=colour, lw=width, ms=3, markevery=alone.tolist())
+    axes.plot(when, values[column], ".-", color=colour, markersize=3, markevery=alone.tolist())
     if column.startswith("share_"):
         axes.yaxis.set_major_formatter(as_percent)
     axes.set_ylim(0, None)
@@ -42,10 +45,10 @@ def by_date(
 @styled
 def by_age(ages: pd.DataFrame) -> Figure:
     """Retention and churn over a player's first two months."""
-    enough = ages["players"] >= min(_LEAST_COHORT, ages["players"].max())
+    enough = ages["players"] >= min(LEAST_COHORT, ages["players"].max())
     ages = ages[enough & (ages["day"] <= _OLDEST + 1)]
     age = ages["day"] - 1
-    figure, axes = new_chart("Share of players, by their age", "Days since their first day", 2.3)
+    figure, axes = new_chart("Share of players, by their age", "Days since their first day", 2.2)
     axes.plot(age, ages["share_active"], label="play that day")
     if ages["share_churned"].notna().any():
         axes.plot(age, ages["share_churned"], label="play for the last time")

@@ -2,11 +2,22 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from cezij_core.frames.fitted import Fitted
-from cezij_core.report.drivers import BEHAVIOUR, PROMOTIONS, Driver, Effect, Step, thin_parts
+from cezij_core.model.parts import AMOUNTS, PARTS
+from cezij_core.report.drivers import (
+    BEHAVIOUR,
+    CALENDAR,
+    FEW_DATES,
+    PROMOTIONS,
+    Driver,
+    Effect,
+    Step,
+    thin_parts,
+)
 from cezij_core.report.finding import Finding, Trust
-from cezij_core.report.results import Results
+from cezij_core.report.results import LEAST_COHORT, Results
 from cezij_core.report.wording import change, listed, name, number, percent
 
 _TOPICS = {
@@ -16,69 +27,110 @@ _TOPICS = {
 }
 _MOST_SAID = 3  # effects in one finding
 _LEAST_CHANGE = 0.01
-_RETENTION_DAYS = (1, 7, 30)
-_LEAST_COHORT = 30
+_RETENTION = {1: "the next day", 7: "a week on", 30: "30 days on"}
+_COUNTED = "The headline is counted in the logs, with no model."
+_GOES_WITH = ("goes with a fall in", "goes with a rise in")
+
+
+class _Claim(NamedTuple):
+    """A step, and its clear effects on the parts of one topic."""
+
+    step: Step
+    effects: dict[str, Effect]
+
+    @property
+    def firm(self) -> bool:
+        return all(effect.grade == "firm" for effect in self.effects.values())
+
+    @property
+    def leads(self) -> bool:
+        """Neither a signal from earlier behaviour, nor a single day in midweek."""
+        midweek = self.step.group == CALENDAR and "weekend" not in self.step.weights
+        return self.step.group != BEHAVIOUR and not midweek
+
+    @property
+    def size(self) -> float:
+        return abs(sum(math.log(max(effect.ratio, 1e-9)) for effect in self.effects.values()))
 
 
 def driver_findings(results: Results, drivers: list[Driver]) -> Iterator[Finding]:
-    """Without a model there is still what the logs show by counting."""
+    """Lead with what can be acted on, or else with what the logs show by counting."""
     fitted = results.fitted
     modelled = {record["part"] for record in fitted.account.parts} if fitted else set()
     seen = {"Play": _play_seen, "Spend": _spend_seen, "Churn": _churn_seen}
     for topic, parts in _TOPICS.items():
         counted = seen[topic](results) if results.facts else []
-        chosen = _choose(drivers, parts)
-        said = [_sentence(results, *one) for one in chosen]
-        title = f"What moves {topic.lower()}"
-        if fitted and chosen:
-            yield Finding(title, "drivers", said[0], said[1:] + counted, _trust(fitted, chosen))
-        elif modelled.intersection(parts):
-            nothing = f"No {_on_offer(results)} clearly moves {topic.lower()}."
-            why = "An effect that was not found may still be there, too small for these data."
-            first, *rest = [*counted, nothing]
-            trust = Trust("counted", "Counted in the logs. " + why) if counted else None
-            yield Finding(title, "drivers", first, rest, trust or Trust("unclear", why))
-        elif counted:
-            trust = Trust("counted", "Counted in the logs, with no model.")
-            yield Finding(topic, "days", counted[0], counted[1:], trust)
+        if fitted is None or modelled.isdisjoint(parts):
+            if counted:
+                yield Finding(topic, "days", counted[0], counted[1:], Trust("counted", _COUNTED))
+            continue
+        claims, title = _choose(drivers, parts), f"What moves {topic.lower()}"
+        said = [_sentence(results, claim) for claim in claims]
+        if claims and claims[0].leads:
+            yield Finding(title, "drivers", said[0], said[1:] + counted, _trust(fitted, claims))
+            continue
+        nothing = f"No clear effect of {_on_offer(results)} on {topic.lower()} was found."
+        first, *rest = *counted[:1], nothing, *said, *counted[1:]
+        why = "An effect that was not found may still be there, too small for these data."
+        why += " Earlier behaviour is a signal, not a lever." * any(
+            claim.step.group == BEHAVIOUR for claim in claims
+        )
+        trust = Trust("counted", f"{_COUNTED} {why}") if counted else Trust("unclear", why)
+        yield Finding(title, "drivers", first, rest, trust)
 
 
-def _choose(drivers: list[Driver], parts: tuple[str, ...]) -> list[tuple[Step, str, Effect]]:
-    """What a manager can act on comes first, then the firm, then the large; but vary the kinds."""
-    clear = [
-        (driver.step, part, effect)
-        for driver in drivers
-        for part, effect in driver.effects.items()
-        if part in parts and effect.grade != "unclear" and abs(effect.ratio - 1) >= _LEAST_CHANGE
-    ]
-    chosen: list[tuple[Step, str, Effect]] = []
+def _choose(drivers: list[Driver], parts: tuple[str, ...]) -> list[_Claim]:
+    """What can be acted on comes first, then the firm, then the large; but vary the kinds."""
+    claims = []
+    for driver in drivers:
+        clear = {
+            part: effect
+            for part, effect in driver.effects.items()
+            if part in parts
+            and effect.grade != "unclear"
+            and abs(effect.ratio - 1) >= _LEAST_CHANGE
+        }
+        claims += [_Claim(driver.step, clear)] if clear else []
+    chosen: list[_Claim] = []
 
-    def rank(one: tuple[Step, str, Effect]) -> tuple:
-        step, part, effect = one
-        repeats = sum((step.group == s.group) + (part == p) for s, p, _ in chosen)
-        size = abs(math.log(max(effect.ratio, 1e-9)))
-        return step.group == BEHAVIOUR, effect.grade != "firm", repeats, -size
+    def rank(claim: _Claim) -> tuple[bool, bool, int, bool, float]:
+        group = claim.step.group
+        repeats = sum(group == earlier.step.group for earlier in chosen)
+        return not claim.leads, not claim.firm, repeats, group != PROMOTIONS, -claim.size
 
-    while clear and len(chosen) < _MOST_SAID:
-        chosen.append(clear.pop(clear.index(min(clear, key=rank))))
+    while claims and len(chosen) < _MOST_SAID:
+        chosen.append(min(claims, key=rank))
+        claims.remove(chosen[-1])
     return chosen
 
 
-def _sentence(results: Results, step: Step, part: str, effect: Effect) -> str:
-    show = number if part in ("activity", "engagement") else percent
-    outcome = {
+def _sentence(results: Results, claim: _Claim) -> str:
+    """Only the calendar is said to raise or lower anything. The rest merely goes with it."""
+    step, clauses, last = claim.step, [], None
+    outcomes = {
         "active": "the chance of playing",
-        "activity": f"{results.unit} on a day of play",
-        "engaged": "the chance of engaging on a day of play",
+        "activity": f"{results.unit} per day played",
+        "engaged": "the chance of engaging",
         "engagement": "the amount when engaging",
         "dropout": f"the {leaving(results)}",
-    }[part]
-    before, after = show(effect.before), show(effect.after)
-    if before == after and show is percent:
-        before, after = (f"{number(100 * share)}%" for share in (effect.before, effect.after))
+    }
+    verbs = ("lowers", "raises") if step.group in (PROMOTIONS, CALENDAR) else _GOES_WITH
+    for part, effect in claim.effects.items():
+        verb = verbs[effect.ratio > 1]
+        link = verb if last is None else "and" if verb == last else f"but {verb}"
+        clauses.append(f"{link} {outcomes[part]} from {_from_to(part, effect)}")
+        last = verb
     against = f" (against {step.against})" if step.against and step.group != PROMOTIONS else ""
-    verb = "raises" if effect.ratio > 1 else "lowers"
-    return f"{step.label}{against} {verb} {outcome} from {before} to {after}."
+    return f"{step.label}{against} {', '.join(clauses)}."
+
+
+def _from_to(part: str, effect: Effect) -> str:
+    levels = effect.before, effect.after
+    if PARTS.index(part) in AMOUNTS:
+        return " to ".join(map(number, levels))
+    if len(set(map(percent, levels))) == 1:
+        return " to ".join(f"{number(100 * share)}%" for share in levels)
+    return " to ".join(map(percent, levels))
 
 
 def leaving(results: Results) -> str:
@@ -86,29 +138,32 @@ def leaving(results: Results) -> str:
     return "chance of leaving after a day of play" if after_play else "daily chance of leaving"
 
 
-def _trust(fitted: Fitted, chosen: list[tuple[Step, str, Effect]]) -> Trust:
-    _, part, effect = chosen[0]
-    why = (
-        f"The headline is a change of {change(effect.ratio)} (95% interval {change(effect.low)} to "
-        f"{change(effect.high)})."
+def _trust(fitted: Fitted, claims: list[_Claim]) -> Trust:
+    first, thin = claims[0], thin_parts(fitted)
+    ranges = (
+        f"{change(e.ratio)} ({change(e.low)} to {change(e.high)})" for e in first.effects.values()
     )
-    if effect.grade == "firm" and (weaker := [s.label for s, _, e in chosen if e.grade != "firm"]):
+    why = f"The headline is a change of {listed(ranges)}."
+    if first.firm and (weaker := [claim.step.label for claim in claims if not claim.firm]):
         why += f" Less sure: {listed(weaker)}."
-    if part in thin_parts(fitted):
-        why += f" It rests on only {thin_parts(fitted)[part]} players."
+    if few := [thin[part] for part in first.effects if part in thin]:
+        why += f" It rests on only {min(few)} players."
+    dates = min((e.dates for e in first.effects.values() if e.dates is not None), default=FEW_DATES)
+    if dates < FEW_DATES:
+        why += f" It rests on only {dates} of the dates."
     if not fitted.account.converged:
         why += " The fit did not converge."
-    return Trust(effect.grade, why + " These are patterns in the data, not proof of cause.")
+    why += " These are patterns in the data, not proof of cause."
+    return Trust("firm" if first.firm else "likely", why)
 
 
 def _on_offer(results: Results) -> str:
     if not results.facts:
-        return "predictor"
+        return "any predictor"
     kinds = {
-        "promotion": results.facts["promotions"],
-        "player attribute": results.facts["attributes"],
-        "counter": results.facts["counters"],
-        "day of the week": True,
+        "promotions": results.facts["promotions"],
+        "kinds of player": results.facts["attributes"],
+        "weekends": True,
     }
     return listed(kind for kind, has in kinds.items() if has).replace(" and ", " or ")
 
@@ -116,11 +171,11 @@ def _on_offer(results: Results) -> str:
 def _play_seen(results: Results) -> list[str]:
     ages = results.days_by("age").set_index("day")
     shares = [
-        f"{percent(ages.at[day + 1, 'share_active'])} on day {day}"
-        for day in _RETENTION_DAYS
-        if day + 1 in ages.index and ages.at[day + 1, "players"] >= _LEAST_COHORT
+        f"{percent(ages.at[day + 1, 'share_active'])} play {when}"
+        for day, when in _RETENTION.items()
+        if day + 1 in ages.index and ages.at[day + 1, "players"] >= LEAST_COHORT
     ]
-    return [f"Counting from their first day, players are back: {listed(shares)}."] if shares else []
+    return [f"Counting from their first day, {listed(shares)}."] if shares else []
 
 
 def _spend_seen(results: Results) -> list[str]:
@@ -134,8 +189,8 @@ def _spend_seen(results: Results) -> list[str]:
     )
     share, total = days["engaged"].sum() / days["active"].sum(), days["engagement_total"].sum()
     return [
-        f"Engagement is {blend}. It happens on {percent(share)} of days of play, and totals "
-        f"{number(total)}."
+        f"Players engage on {percent(share)} of their days of play.",
+        f"Engagement is {blend}, and totals {number(total)}.",
     ]
 
 
@@ -145,6 +200,6 @@ def _churn_seen(results: Results) -> list[str]:
         return []
     silence = results.facts["silent_days"]
     return [
-        f"{percent(ages.at[1])} of new players leave after their first day. "
-        f"Leaving is a final silence of {silence} days or more."
+        f"{percent(ages.at[1])} of players leave after their first day.",
+        f"To leave is to stay away for good, and for at least {silence} days.",
     ]

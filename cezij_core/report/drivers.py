@@ -6,10 +6,11 @@ Monday. Its effect on a part is a contrast of the fixed effects, with the other 
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, logit, ndtri
 
 from cezij_core.frames.calendar import WEEKDAYS
@@ -24,7 +25,9 @@ Grade = Literal["firm", "likely", "unclear"]
 PROMOTIONS, CALENDAR, PLAYERS = "Promotions", "Days of the week", "Kinds of player"
 BEHAVIOUR, PREDICTORS = "Earlier behaviour: signals, not levers", "Predictors"
 FEW_PLAYERS = 50  # with an event in the part
-_FIRM_ERRORS, _FIRM_VOTES = 4.0, 0.75
+# Far beyond 1.96, since the standard errors know nothing of the search that chose the term.
+_FIRM_ERRORS, _FIRM_VOTES = 5.0, 0.75
+FEW_DATES = 5  # with fewer, one unusual day could be the whole effect
 _REACH = float(ndtri(0.975))
 _DOUBLING = math.log(2)
 _DOUBLED = {
@@ -35,6 +38,7 @@ _DOUBLED = {
     "log_sessions": "sessions so far",
     "log_engaged_days": "days with engagement so far",
     "yesterday_activity": "play yesterday",
+    "yesterday_sessions": "sessions yesterday",
     "yesterday_engagement": "engagement yesterday",
 }
 
@@ -45,6 +49,8 @@ class Step:
     label: str
     against: str
     weights: Mapping[str, float]  # the change in each term
+    column: str = ""  # of the panel, where the step is between its levels
+    dates: pd.DatetimeIndex | None = field(default=None, compare=False)  # on which it was seen
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,7 @@ class Effect:
     low: float
     high: float
     grade: Grade
+    dates: int | None  # how many it rests on, for a step in the calendar
 
     @property
     def after(self) -> float:
@@ -68,13 +75,16 @@ class Driver:
     effects: Mapping[str, Effect]  # by part, where the step moves it
 
 
-def find_drivers(fitted: Fitted, facts: Mapping[str, Any]) -> list[Driver]:
+def find_drivers(
+    fitted: Fitted, facts: Mapping[str, Any], baselines: Mapping[str, str]
+) -> list[Driver]:
     """Every step on offer, with no effects if none of its terms was selected.
 
     `facts` is empty for a ready-made panel, whose columns can mean anything whatever their names.
+    `baselines` names the level to compare with, for the columns where it is not the model's own.
     """
-    steps = _steps_of_logs(fitted, facts) if facts else _steps_of_panel(fitted)
-    return [Driver(step, dict(_effects(fitted, step))) for step in steps]
+    steps = _steps_of_logs(fitted, facts, baselines) if facts else _steps_of_panel(fitted)
+    return [Driver(step, dict(_effects(fitted, step, facts))) for step in steps]
 
 
 def usual_level(fitted: Fitted, part: str) -> float:
@@ -96,52 +106,66 @@ def overlapping_terms(fitted: Fitted) -> set[str]:
     return set(terms[history[history.sum(axis=1) > 1].any(axis=0)].tolist())
 
 
-def _steps_of_logs(fitted: Fitted, facts: Mapping[str, Any]) -> Iterator[Step]:
+def _steps_of_logs(
+    fitted: Fitted, facts: Mapping[str, Any], baselines: Mapping[str, str]
+) -> Iterator[Step]:
     terms = fitted.encoding.terms
+    days = pd.date_range(facts["first_date"], facts["last_date"])
+    days = days.difference(pd.to_datetime(facts["incomplete_days"]))
     for column, text in {one["column"]: one["name"] for one in facts["promotions"]}.items():
+        runs = [one for one in facts["promotions"] if one["column"] == column]
+        running = [(run["first_day"] <= days) & (days <= run["last_day"]) for run in runs]
         if column in terms:
-            yield Step(PROMOTIONS, f"Promotion {name(text)}", "a day without it", {column: 1})
-    yield from _days_of_the_week(fitted)
+            label, dates = f"Promotion {name(text)}", days[np.any(running, axis=0)]
+            yield Step(PROMOTIONS, label, "a day without it", {column: 1}, dates=dates)
+    yield from _days_of_the_week(fitted, days)
     names = {column: text for text, column in facts["attributes"].items()}
     for column in fitted.encoding.levels:
-        yield from _levels(fitted, column, names.get(column, column), PLAYERS)
-    counters = {"sessions": "sessions"} | {
-        one["column"].removeprefix(TODAY): one["name"] for one in facts["counters"]
+        yield from _levels(
+            fitted, column, names.get(column, column), PLAYERS, baselines.get(column)
+        )
+    doubled = {
+        YESTERDAY + one["column"].removeprefix(TODAY): f"{name(one['name'])} yesterday"
+        for one in facts["counters"]
     }
-    doubled = {YESTERDAY + key: f"{name(text)} yesterday" for key, text in counters.items()}
     overlapping = overlapping_terms(fitted)
     for term, label in (doubled | _DOUBLED).items():
         if term in terms and term not in overlapping:
             yield Step(BEHAVIOUR, f"Twice the {label}", "", {term: _DOUBLING})
 
 
-def _days_of_the_week(fitted: Fitted) -> Iterator[Step]:
+def _days_of_the_week(fitted: Fitted, days: pd.DatetimeIndex) -> Iterator[Step]:
     used = {fitted.encoding.terms[k] for k in np.flatnonzero(fitted.selected.any(axis=0))}
-    midweek = [day for day in WEEKDAYS if day in used - {"weekend", "sunday"}]
-    against = "a Monday" if midweek else "a weekday"
-    for day in midweek:
-        yield Step(CALENDAR, f"A {day.capitalize()}", against, {day: 1})
+    named = {day: WEEKDAYS[day] for day in WEEKDAYS if day in used - {"weekend", "sunday"}}
+    against = "a Monday" if named else "a weekday"
     if "sunday" in used:
-        yield Step(CALENDAR, "A Saturday", against, {"weekend": 1})
-        yield Step(CALENDAR, "A Sunday", against, {"weekend": 1, "sunday": 1})
+        named |= {"saturday": (5,), "sunday": (6,)}
     elif "weekend" in fitted.encoding.terms:
-        yield Step(CALENDAR, "A weekend day", against, {"weekend": 1})
+        named["weekend"] = WEEKDAYS["weekend"]
+    for day, numbers in named.items():
+        weights = {term: 1 for term, covered in WEEKDAYS.items() if set(numbers) <= set(covered)}
+        label = "A weekend day" if day == "weekend" else f"A {day.capitalize()}"
+        yield Step(CALENDAR, label, against, weights, dates=days[days.weekday.isin(numbers)])
 
 
-def _levels(fitted: Fitted, column: str, shown: str, group: str) -> Iterator[Step]:
-    baseline, *levels = (
-        {MISSING: "unknown", OTHER: "any rare one"}.get(level, name(level))
-        for level in fitted.encoding.levels[column]
-    )
-    for level, term in zip(levels, fitted.encoding.terms_of(column), strict=True):
-        yield Step(group, f"{name(shown)} = {level}", baseline, {term: 1})
+def _levels(
+    fitted: Fitted, column: str, shown: str, group: str, baseline: str | None
+) -> Iterator[Step]:
+    levels = fitted.encoding.levels[column]
+    if baseline not in levels:
+        baseline = levels[0]
+    said = {level: name(level) for level in levels} | {MISSING: "unknown", OTHER: "any rare one"}
+    for level in levels:
+        if level != baseline:
+            weights = {f"{column}={level}": 1, f"{column}={baseline}": -1}
+            yield Step(group, f"{name(shown)} = {said[level]}", said[baseline], weights, column)
 
 
 def _steps_of_panel(fitted: Fitted) -> Iterator[Step]:
     spreads = {record["term"]: record for record in reversed(fitted.account.terms)}
     for column in fitted.encoding.columns:
         if column in fitted.encoding.levels:
-            yield from _levels(fitted, column, column, PREDICTORS)
+            yield from _levels(fitted, column, column, PREDICTORS, None)
         elif column in spreads:
             low, mean, high, std = (
                 spreads[column][k] for k in ("lowest", "mean", "highest", "std")
@@ -154,7 +178,7 @@ def _steps_of_panel(fitted: Fitted) -> Iterator[Step]:
             yield Step(PREDICTORS, f"{name(column)} {label}", against, {column: size})
 
 
-def _effects(fitted: Fitted, step: Step) -> Iterator[tuple[str, Effect]]:
+def _effects(fitted: Fitted, step: Step, facts: Mapping[str, Any]) -> Iterator[tuple[str, Effect]]:
     terms = fitted.encoding.terms
     weights = np.array([step.weights.get(term, 0.0) for term in terms])
     for index, part in enumerate(PARTS):
@@ -165,11 +189,22 @@ def _effects(fitted: Fitted, step: Step) -> Iterator[tuple[str, Effect]]:
         error = math.sqrt(max(weights @ fitted.fixed_covariance[block, block] @ weights, 0))
         shifts, before = shift + error * np.array([0, -_REACH, _REACH]), usual_level(fitted, part)
         if index in AMOUNTS:
-            ratio, low, high = np.exp(shifts.clip(-30, 30))
+            ratio, low, high = np.exp(shifts.clip(-30, 30)).tolist()
         else:
-            ratio, low, high = expit(logit(before) + shifts) / before
+            ratio, low, high = (expit(logit(before) + shifts) / before).tolist()
         moved = [terms[k] for k in np.flatnonzero(weights * fitted.selected[index])]
-        yield part, Effect(before, ratio, low, high, _grade(fitted, part, moved, abs(shift), error))
+        grade, dates = _grade(fitted, part, moved, abs(shift), error), _dates(step, part, facts)
+        if grade == "firm" and dates is not None and dates < FEW_DATES:
+            grade = "likely"
+        yield part, Effect(before, ratio, low, high, grade, dates)
+
+
+def _dates(step: Step, part: str, facts: Mapping[str, Any]) -> int | None:
+    """Who left on the last dates of the logs is not yet known."""
+    if step.dates is None:
+        return None
+    unknown = pd.Timedelta(days=facts["silent_days"] - 1 if part == "dropout" else 0)
+    return int((step.dates <= pd.Timestamp(facts["last_date"]) - unknown).sum())
 
 
 def _grade(fitted: Fitted, part: str, terms: list[str], size: float, error: float) -> Grade:

@@ -54,10 +54,10 @@ def _days(results: Results) -> Iterator[Plate]:
         return
     silence, unit = results.facts["silent_days"], results.unit.capitalize()
     charts = {
-        "active": ("Active players", "Players with a session or an engagement that day."),
+        "active": ("Active players", "Players who are seen in the logs that day."),
         "share_active": ("Share who play", "Of the players not yet known to have left."),
         "activity_median": (
-            f"{unit} on a day of play",
+            f"{unit} per day played",
             "The median player, and the middle half of players.",
         ),
         "share_churned": (
@@ -75,6 +75,7 @@ def _days(results: Results) -> Iterator[Plate]:
     for column, (title, caption) in charts.items():
         if days.loc[days["complete"] == 1, column].notna().any():
             band = ("activity_q1", "activity_q3") if column == "activity_median" else None
+            caption += " The line is a 7-day mean." * (len(days) >= daily_figures.SMOOTHED_FROM)
             figure = daily_figures.by_date(days, column, title, results.promotions, band)
             yield Plate.of(f"by_day/{column}", figure, caption)
     if len(ages) > 1:
@@ -88,7 +89,7 @@ def _links(results: Results) -> Iterator[Plate]:
         return
     caption = "Blue traits go together, and orange ones oppose. Columns are numbered as the rows."
     yield Plate.of("model/correlations", model_figures.correlations(fitted), caption)
-    if model_figures.strongest_links(fitted):
+    if len(model_figures.strongest_links(fitted)) > 1:  # the heatmap says enough of one
         caption = "The thicker the arc, the stronger the correlation."
         yield Plate.of("model/links", model_figures.links(fitted), caption)
 
@@ -135,7 +136,7 @@ def _fit(results: Results) -> Iterator[Plate]:
         yield Plate.of("model/convergence", figure, caption)
     if account.paths:
         figure = check_figures.selection_paths(pd.DataFrame(account.paths))
-        caption = "A line per split of the players. Each votes for its model of lowest BIC."
+        caption = "A line per split of the players. Each votes for the model at its dot."
         yield Plate.of("model/selection", figure, caption)
 
 

@@ -25,7 +25,7 @@ from cezij_core.report.style import (
     styled,
 )
 
-MOST_LINKS, LEAST_LINK = 10, 0.05
+MOST_LINKS, LEAST_LINK = 10, 0.1
 _ANNOTATED = 7  # up to so many effects, the heatmap is small and prints its values
 _SCALE = LinearSegmentedColormap.from_list("correlation", [COLOURS[1], "#FFFFFF", COLOURS[0]])
 
@@ -114,7 +114,7 @@ def correlations(fitted: Fitted) -> Figure:
     axes = figure.subplots()
     image = axes.imshow(matrix, _SCALE, vmin=-1, vmax=1, aspect="auto", interpolation="none")
     font = 8 if size <= 30 else 7
-    rows = [f"{shorten(label, 24 if small else 44)}  {k}" for k, label in enumerate(labels, 1)]
+    rows = [f"{shorten(label, 24 if small else 44)} ({k})" for k, label in enumerate(labels, 1)]
     axes.set_yticks(range(size), rows, fontsize=font)
     numbered = range(0, size, 1 + size // 30)
     axes.set_xticks(numbered, [str(k + 1) for k in numbered], fontsize=font)

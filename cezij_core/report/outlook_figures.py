@@ -92,7 +92,7 @@ def segments(
 
 def _days_ahead(rows: pd.DataFrame) -> tuple[pd.Series, str]:
     if "date" in rows:
-        return pd.to_datetime(rows["date"]), "Date"
+        return pd.to_datetime(rows["date"]), ""
     return rows["day_ahead"], "Days ahead"
 
 

@@ -7,7 +7,17 @@ import pandas as pd
 from cezij_core.frames.rivals import NAIVE
 from cezij_core.report.finding import Finding, Trust
 from cezij_core.report.results import Results
-from cezij_core.report.wording import change, count, listed, name, number, percent, signed, words
+from cezij_core.report.wording import (
+    about,
+    change,
+    count,
+    listed,
+    name,
+    number,
+    percent,
+    rounded,
+    words,
+)
 
 _LIKELY_AUC = 0.7
 _FIRM_ERROR, _LIKELY_ERROR = 0.1, 0.25  # of the backtest's total of active days
@@ -16,8 +26,9 @@ _TRAITS_SAID = 3
 _TRAITS = {
     "active_days": "days played",
     "days_from_first_to_last_active": "days from first to last play",
-    "silent_days_since": "silent days since",
+    "silent_days_since": "days since last play",
     "engaged_days": "days with engagement",
+    "log_arrival": "log days into the logs at arrival",
     "total_engagement": "total engagement",
 }
 
@@ -42,6 +53,7 @@ def segment_table(results: Results) -> pd.DataFrame:
         p_left=table[left],
         there=there,
         leaving=(there - table["players"] * (1 - table[left])).clip(lower=0),
+        portrait=[_portrait(traits[traits["segment"] == segment]) for segment in table["segment"]],
         traits=[
             _traits(traits[traits["notable"] & (traits["segment"] == segment)], results.unit)
             for segment in table["segment"]
@@ -58,12 +70,20 @@ def _traits(traits: pd.DataFrame, unit: str) -> list[str]:
             label = _TRAITS.get(row.trait, name(words(row.trait)))
             label = f"{unit} per active day" if row.trait == "activity_per_active_day" else label
             show = _short
-        said.append(f"{label} {show(row.mean)} (others {show(row.others)})")
+        said.append(f"{label}: {show(row.mean)} (others {show(row.others)})")
     return said
 
 
 def _short(share: float) -> str:
     return number(share, 2)
+
+
+def _portrait(traits: pd.DataFrame) -> str:
+    means = traits.set_index("trait")["mean"]
+    return (
+        f"On average its players have played on {_short(means['active_days'])} days, and have "
+        f"since been away for {_short(means['silent_days_since'])}."
+    )
 
 
 def _at_risk(results: Results, segments: pd.DataFrame) -> Finding:
@@ -75,22 +95,25 @@ def _at_risk(results: Results, segments: pd.DataFrame) -> Finding:
     gone = segments.loc[segments["segment"] == 0, "players"].sum()
     quietly = segments["players"].sum() - gone - there
     headline = (
-        f"About {count(there)} players are still there, and about {count(leaving)} of them will "
+        f"About {about(there)} players are still there, and about {about(leaving)} of them will "
         f"leave in the next {days} days."
     )
     details = [
-        f"Of all {count(segments['players'].sum())} players, {count(gone)} are known to have left, "
-        f"and about {count(quietly)} more have probably left too recently to confirm."
+        f"Another {count(gone)} are known to have left, and about {about(quietly)} more have "
+        "probably left too recently to confirm."
     ]
-    remaining = segments[segments["segment"] > 0]
+    remaining = segments[segments["there"] >= 1]
     if len(remaining) > 1 and leaving >= 1:
-        worst = remaining.loc[remaining["leaving"].idxmax()]
-        marks = f" Its marks: {listed(worst['traits'])}." if worst["traits"] else ""
-        details.append(
-            f"Segment {worst['segment']} has the most to lose: {count(worst['leaving'])} of the "
-            f"{count(worst['there'])} who are still there.{marks}"
-        )
-    details.append("tables/forecast gives each player's own risk, and tables/segments their group.")
+        riskiest = (remaining["leaving"] / remaining["there"]).idxmax()
+        largest = remaining["leaving"].idxmax()
+        titles = {riskiest: "The risk is highest in"}
+        titles.setdefault(largest, "The loss is largest in")
+        for place, title in titles.items():
+            row = remaining.loc[place]
+            details.append(
+                f"{title} segment {row['segment']}, where {percent(row['leaving'] / row['there'])} "
+                f"of the {about(row['there'])} still there will leave. {row['portrait']}"
+            )
     return Finding("Who is at risk", "segments", headline, details, _risk_trust(results))
 
 
@@ -114,19 +137,26 @@ def _risk_trust(results: Results) -> Trust:
 
 def _forecast(results: Results, totals: pd.DataFrame) -> Finding:
     first, *rest = (
-        f"{number(row.expected)} {'in ' * (row.measure in ('activity', 'engagement'))}"
-        f"{measure_name(row.measure)} ({number(row.low)} to {number(row.high)})"
+        f"{rounded(row.expected)} {'in ' * (row.measure in ('activity', 'engagement'))}"
+        f"{measure_name(row.measure)} ({rounded(row.low)} to {rounded(row.high)})"
         for row in totals.itertuples()
     )
     details = [f"With them come {listed(rest)}."] if rest else []
     what_if = results.table("forecast/what_if.csv")
-    for row in what_if[what_if["measure"] == "active_days"].itertuples() if len(what_if) else ():
+    for calendar, rows in list(what_if.groupby("calendar", sort=False))[:2] if len(what_if) else ():
+        changes = (
+            f"{change(row.what_if / row.planned)} in {measure_name(row.measure)}"
+            + " (may be chance)" * (row.low < 0 < row.high)
+            for row in rows[rows["planned"] > 0].itertuples()
+        )
         details.append(
-            f"What if “{name(row.calendar)}” replaced the planned calendar: "
-            f"{signed(row.difference)} days of play ({signed(row.low)} to {signed(row.high)})."
+            f"With “{name(calendar)}” in place of the planned calendar: "
+            f"{listed(changes) or 'no change'}."
         )
     details.append("Players who have yet to install are not counted.")
-    headline = f"Today's players will bring {first} in the next {totals['days'].iloc[0]} days."
+    headline = (
+        f"Today's players will bring about {first} in the next {totals['days'].iloc[0]} days."
+    )
     return Finding("What is to come", "forecast", headline, details, _forecast_trust(results))
 
 

@@ -14,7 +14,13 @@ from cezij_core.report import tables, wording
 from cezij_core.report.abtest_findings import abtest_findings
 from cezij_core.report.calendar_axis import within
 from cezij_core.report.driver_findings import driver_findings, leaving
-from cezij_core.report.drivers import Driver, find_drivers, overlapping_terms, usual_level
+from cezij_core.report.drivers import (
+    BEHAVIOUR,
+    Driver,
+    find_drivers,
+    overlapping_terms,
+    usual_level,
+)
 from cezij_core.report.finding import Finding
 from cezij_core.report.gallery import Plate, draw_plates
 from cezij_core.report.outlook_findings import measure_name, outlook_findings, segment_table
@@ -31,6 +37,7 @@ _FILTERS = (
     "p_value",
     "percent",
     "signed",
+    "span",
 )
 
 
@@ -48,7 +55,9 @@ def build_report(results: Results, title: str) -> Report:
 
 
 def render_page(results: Results, title: str, plates: dict[str, list[Plate]]) -> str:
-    drivers = find_drivers(results.fitted, results.facts) if results.fitted else []
+    drivers = (
+        find_drivers(results.fitted, results.facts, results.baselines) if results.fitted else []
+    )
     segments, ahead = segment_table(results), results.table("forecast/daily.csv")
     planned = (
         within(results.promotions, *pd.to_datetime(ahead["date"]).iloc[[0, -1]])
@@ -77,7 +86,7 @@ def _findings(results: Results, drivers: list[Driver]) -> list[Finding]:
     return [
         *driver_findings(results, drivers),
         *outlook_findings(results),
-        *abtest_findings(results),
+        *abtest_findings(results, drivers),
     ]
 
 
@@ -91,7 +100,7 @@ def _model(results: Results, drivers: list[Driver]) -> dict[str, Any]:
         "usual": {one["part"]: usual_level(fitted, one["part"]) for one in fitted.account.parts},
         "leaving": leaving(results),
         "driver_groups": [(k, list(some)) for k, some in groupby(moving, lambda d: d.step.group)],
-        "idle": [driver.step for driver in drivers if not driver.effects],
+        "idle": [d.step for d in drivers if not d.effects and d.step.group != BEHAVIOUR],
         "overlapping": overlapping_terms(fitted) if results.facts else set(),
         "coefficients": tables.coefficient_tables(results, fitted),
         "random_effects": tables.random_effect_rows(fitted),

@@ -9,6 +9,8 @@ import pandas as pd
 
 from cezij_core.frames.fitted import Fitted
 
+LEAST_COHORT = 30  # players who reached an age, for its rates to be shown
+
 
 class Files(Protocol):
     def names(self, prefix: str = "") -> list[str]: ...
@@ -58,6 +60,20 @@ class Results:
 
     def test_table(self, test: Mapping[str, Any], name: str) -> pd.DataFrame:
         return self.table(f"abtests/{test['name']}/{name}.csv")
+
+    def tested_column(self, test: Mapping[str, Any]) -> str | None:
+        """The panel's column that holds the arms. Their rows lead the test's summary."""
+        summary = self.table(f"abtests/{test['name']}.csv")
+        return self.facts["attributes"].get(summary["term"].iloc[0]) if len(summary) else None
+
+    @property
+    def baselines(self) -> dict[str, str]:
+        """The baseline arm of each tested column."""
+        return {
+            column: self.test_table(test, "arms").query("baseline")["arm"].iloc[0]
+            for test in self.tests
+            if (column := self.tested_column(test))
+        }
 
     def days_by(self, clock: str) -> pd.DataFrame:
         """The game by "date" or by the players' "age"."""

@@ -15,7 +15,7 @@ from cezij_core.report.wording import HISTORY_MEANINGS, name
 
 _HABITS = {
     "active": ("play more often", "play less often"),
-    "activity": ("play more on a day of play", "play less on a day of play"),
+    "activity": ("play more per day played", "play less per day played"),
     "engaged": ("engage more often", "engage less often"),
     "engagement": ("engage in larger amounts", "engage in smaller amounts"),
 }

@@ -11,7 +11,7 @@ from cezij_core.report.style import shorten
 ABSENT = "\N{EN DASH}"
 _MINUS = "\N{MINUS SIGN}"
 
-# Of `model.history.HISTORY` and the arrival date. Those that start with "log" are log(1 + x).
+# The predictors that restate how much a player has played. "log" stands for log(1 + x).
 HISTORY_MEANINGS = {
     "first_day": "the player's first day",
     "second_day": "the player's second day",
@@ -28,6 +28,7 @@ HISTORY_MEANINGS = {
     "log_last_gap": "log days away before the last return",
     "log_sessions": "log sessions so far",
     "yesterday_activity": "log play yesterday",
+    "yesterday_sessions": "log sessions yesterday",
     "recent_activity": "recent play, on a log scale (half-life 4 days)",
     "usual_activity": "usual play on an active day, on a log scale",
     "yesterday_engagement": "log engagement yesterday",
@@ -40,7 +41,7 @@ HISTORY_MEANINGS = {
 def part_titles(unit: str) -> dict[str, str]:
     return {
         "active": "Chance of playing",
-        "activity": f"{unit.capitalize()} on a day of play",
+        "activity": f"{unit.capitalize()} per day played",
         "engaged": "Chance of engaging",
         "engagement": "Amount when engaging",
         "dropout": "Chance of leaving",
@@ -71,6 +72,17 @@ def number(value: float, digits: int = 3) -> str:
     rounded = float(f"{value:.{digits}g}")
     decimals = digits - 1 - math.floor(math.log10(abs(rounded))) if value else 0
     return _minus(f"{value:,.{max(decimals, 0)}f}")
+
+
+def about(players: float) -> str:
+    """An estimated count, to three significant digits at most."""
+    return count(float(f"{players:.3g}"))
+
+
+def rounded(total: float) -> str:
+    """Three significant digits, however large."""
+    total = float(f"{total:.3g}")
+    return f"{number(total / 1e6)} million" if 1e6 <= abs(total) < 1e12 else number(total)
 
 
 def decimals(value: float, places: int) -> str:
@@ -109,6 +121,13 @@ def p_value(value: float) -> str:
 def day(date: Any) -> str:
     when = pd.Timestamp(date)
     return f"{when.day} {when:%b %Y}"
+
+
+def span(first: pd.Timestamp, last: pd.Timestamp) -> str:
+    if first.date() == last.date():
+        return f"{last.day} {last:%b}"
+    same_month = (first.year, first.month) == (last.year, last.month)
+    return f"{first.day}{'' if same_month else f' {first:%b}'} to {last.day} {last:%b}"
 
 
 def listed(items: Iterable[str], most: int = 6) -> str:

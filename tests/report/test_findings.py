@@ -1,0 +1,133 @@
+from math import inf, log, nan
+
+import pandas as pd
+import pytest
+
+from cezij_core.report import wording
+from cezij_core.report.abtest_findings import abtest_findings
+from cezij_core.report.driver_findings import driver_findings
+from cezij_core.report.drivers import find_drivers
+from cezij_core.report.outlook_findings import outlook_findings
+from cezij_core.report.results import Results
+
+
+@pytest.fixture
+def said(in_folder):
+    return lambda files, find: in_folder(files, lambda c: list(find(Results(c.output, {}))))
+
+
+def of_drivers(results):
+    return driver_findings(results, find_drivers(results.fitted, results.facts, {}))
+
+
+def test_a_lever_leads_and_its_cost_is_in_the_same_sentence(said, make):
+    effects = {
+        "active": {"yesterday_fights": 3.0, "weekend": log(2)},
+        "engaged": {"promotion_sale": log(19 / 9)},
+        "engagement": {"promotion_sale": log(0.8)},
+        "dropout": {"yesterday_fights": -1.0},
+    }
+    files = {"panel.json": make.facts(), "panel_by_day.csv": make.days()}
+    play, spend, churn = said(files | {"model.json": make.model(effects).to_json()}, of_drivers)
+    assert play.headline == (
+        "A weekend day (against a weekday) raises the chance of playing from 20% to 33%."
+    )
+    assert "50% play the next day, 12% play a week on and 3.2% play 30 days on" in play.details[1]
+    assert spend.headline == (
+        "Promotion Sale raises the chance of engaging from 5.0% to 10%, but lowers the amount "
+        "when engaging from 1.00 to 0.800."
+    )
+    assert churn.headline == "33% of players leave after their first day."
+    assert "goes with a fall in" in churn.details[1]
+    assert "from 10% to 5.3%" in churn.details[1]
+    assert [one.trust.grade for one in (play, spend, churn)] == ["firm", "firm", "counted"]
+
+
+def test_those_at_risk_are_counted_among_those_still_there(said):
+    segments = pd.DataFrame(
+        {"segment": [0, 1, 2], "players": [300, 1000, 500], "p_alive": [0, 0.9, 0.2]}
+    ).assign(p_left_14d=[1, 0.28, 0.9])
+    traits = pd.DataFrame(
+        [
+            (k, trait, 4.0 * k, False)
+            for k in range(3)
+            for trait in ("active_days", "silent_days_since")
+        ],
+        columns=["segment", "trait", "mean", "notable"],
+    )
+    (risk,) = said({"segments.csv": segments, "segment_traits.csv": traits}, outlook_findings)
+    assert risk.headline == (
+        "About 1,000 players are still there, and about 230 of them will leave in the next 14 days."
+    )
+    assert "300 are known to have left, and about 500 more" in risk.details[0]
+    assert "highest in segment 2, where 50% of the 100" in risk.details[1]
+    assert "largest in segment 1, where 20% of the 900" in risk.details[2]
+    assert risk.trust.grade == "unchecked"
+
+
+@pytest.mark.parametrize(
+    ("actual", "grade"), [(97, "firm"), (94, "likely"), (75, "unclear"), (0, "unchecked")]
+)
+def test_the_forecast_is_trusted_as_far_as_its_backtest(said, actual, grade):
+    total = {"measure": ["active_days"], "days": 14, "low": 95.0, "high": 105.0}
+    error = 100 / actual - 1 if actual else nan
+    files = {
+        "forecast/totals.csv": pd.DataFrame(total | {"expected": 100.0}),
+        "backtest/totals.csv": pd.DataFrame(total | {"actual": actual, "error": error}),
+        "backtest/facts.json": {"days": 14},
+    }
+    assert said(files, outlook_findings)[0].trust.grade == grade
+
+
+CLEAR, CLOSE, FLAT = (1.2, 1.1, 1.3, 1e-4), (1.15, 1.05, 1.25, 0.02), (1.0, 0.95, 1.05, 0.9)
+WORSE, UNKNOWN = (0.8, 0.7, 0.9, 1e-3), (nan, nan, nan, nan)
+
+
+@pytest.mark.parametrize(
+    ("b", "c", "status", "headline", "grade"),
+    [
+        (FLAT, CLEAR, "ok", "C wins: +20% sessions per player against A.", "firm"),
+        (FLAT, CLEAR, "warning", "C wins", "unclear"),
+        (CLOSE, UNKNOWN, "ok", "B wins: +15%", "likely"),
+        (CLOSE, CLEAR, "ok", "C leads: +20% sessions per player against A. B may be as", "firm"),
+        (WORSE, WORSE, "ok", "A, the baseline, wins", "firm"),
+        (
+            WORSE,
+            FLAT,
+            "ok",
+            "No arm clearly beats A in sessions per player. Clearly worse: B.",
+            "unclear",
+        ),
+        ((1.1, 1.01, 1.2, 0.06), FLAT, "ok", "No arm clearly beats A", "unclear"),
+        ((inf, 2, inf, 1e-3), FLAT, "ok", "B wins: it has sessions, and A has none.", "firm"),
+    ],
+)
+def test_which_arm_won(said, b, c, status, headline, grade):
+    arms = pd.DataFrame([UNKNOWN, b, c], columns=["rate_ratio", "ci_low", "ci_high", "p_corrected"])
+    arms = arms.assign(arm=list("ABC"), baseline=[True, False, False], p_value=arms["p_corrected"])
+    verdict = {"name": "t", "events": "sessions", "alpha": 0.05, "verdict": ["b", "c"], "plan": []}
+    verdict["checks"] = [{"status": status, "message": "The split is uneven."}]
+    files = {"abtests/t/arms.csv": arms, "abtests/t/verdict.json": verdict}
+    (finding,) = said(files, lambda results: abtest_findings(results, []))
+    assert finding.headline.startswith(headline)
+    assert finding.trust.grade == grade
+
+
+@pytest.mark.parametrize(
+    ("say", "value", "text"),
+    [
+        (wording.number, 0.09996, "0.100"),
+        (wording.number, -1234.5678, "\N{MINUS SIGN}1,235"),
+        (wording.number, 0, "0"),
+        (wording.percent, 0.9991, ">99%"),
+        (wording.percent, 1e-6, "<0.01%"),
+        (wording.percent, 1, "100%"),
+        (wording.change, 1.066, "+6.6%"),
+        (wording.change, 0.9999, "+0.0%"),
+        (wording.change, 12.3, "\N{MULTIPLICATION SIGN}12"),
+        (wording.rounded, 999_700, "1.00 million"),
+        (wording.about, 10_337.2, "10,300"),
+    ],
+)
+def test_numbers_are_said_plainly(say, value, text):
+    assert say(value) == text
