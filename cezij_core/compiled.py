@@ -28,17 +28,17 @@ def compiled_in_place(function: F) -> F:
     return _compile(function, _nrt=False)
 
 
-def _compile(function: F, **options: bool) -> F:
-    kernel = numba.njit(
-        nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True, **options
-    )(function)
+def _compile(function: F, **options: Any) -> F:
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    kernel = numba.njit(fastmath=_FAST_MATH, **options)(function)
     folder = _cache_folder(function.__module__)
     if folder is not None and is_jitted(kernel):
-        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        settings: Any = numba.config
+        users_folder, settings.CACHE_DIR = settings.CACHE_DIR, str(folder)
         try:
             kernel.enable_caching()
         finally:
-            numba.config.CACHE_DIR = users_folder
+            settings.CACHE_DIR = users_folder
     return cast(F, kernel)
 
 

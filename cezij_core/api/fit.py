@@ -52,8 +52,9 @@ def fit(
         rule = churn if isinstance(churn, Churn) else Churn(**(churn or {}))
     except TypeError:
         raise CezijError('`churn` is like {"silent_days": 30, "dated": "last_active"}.') from None
-    lists = (() if given is None else given for given in (composite, constraints))
-    recipe = Recipe(predictors, *lists, splits, votes, seed, rule, fixed, random, joint, parts)
+    recipe = Recipe(
+        predictors, composite, constraints, splits, votes, seed, rule, fixed, random, joint, parts
+    )
     if isinstance(panel, pd.DataFrame):
         fitted = fit_panel(panel, recipe, cpu_count())
     elif type(panel).__module__.startswith("pyspark"):

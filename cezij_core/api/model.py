@@ -5,21 +5,22 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from cezij_core.api.evaluate import evaluate
 from cezij_core.api.forecast import forecast
 from cezij_core.api.predict import predict
+from cezij_core.api.results import Evaluation, Forecast, Segments
 from cezij_core.api.segment import segment
 from cezij_core.errors import CezijError
-from cezij_core.frames.evaluation import Evaluation
 from cezij_core.frames.fitted import Fitted
-from cezij_core.frames.forecast import Forecast
-from cezij_core.frames.segments import Segments
 from cezij_core.frames.summary import coefficient_table, effect_names, variance_table
 from cezij_core.model.parts import AMOUNTS, PARTS
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,17 +94,23 @@ class Model:
         seed: int = 0,
     ) -> Forecast:
         """Forecast the panel's players over the days after its end; see `api.forecast`."""
-        return forecast(self.fitted, panel, days, promotions, what_if, seed)
+        return Forecast(**vars(forecast(self.fitted, panel, days, promotions, what_if, seed)))
 
     def segment(
         self, panel: Any, count: int | None = None, days: int = 30, seed: int = 0
     ) -> Segments:
         """Group the players by their churn curves; see `api.segment`."""
-        return segment(self.fitted, panel, count, days, seed)
+        return Segments(**vars(segment(self.fitted, panel, count, days, seed)))
 
     def evaluate(self, held_out: Any, training: Any = None, **options: Any) -> Evaluation:
         """Score held-out players; with `training`, against the benchmarks. See `api.evaluate`."""
-        return evaluate(self.fitted, held_out, training, **options)
+        return Evaluation(**vars(evaluate(self.fitted, held_out, training, **options)))
+
+    def plot(self, kind: str = "coefficients") -> "Figure":
+        """Draw the coefficients, correlations, links, convergence or selection."""
+        from cezij_core.report.model_figures import plot_model
+
+        return plot_model(self.fitted, kind)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON."""

@@ -37,7 +37,10 @@ class Constraints:
             for row in parse_constraint(one, terms)
         ]
         linear = np.array([row for row, _ in parsed]).reshape(-1, 5 * len(terms) + 1)
-        functions, named = tuple(filter(callable, given)), linear[:, :-1].any(axis=0)
+        functions, named = (
+            tuple(filter(callable, given)),
+            np.count_nonzero(linear[:, :-1], axis=0) > 0,
+        )
         if functions:
             from cezij_core.estimation.convex import named_places
 

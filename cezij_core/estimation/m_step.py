@@ -95,7 +95,7 @@ def m_step(
 
     def model(spot: Spot, tether: Tether | None) -> float:
         moved = spot.vector - start.vector
-        return moved @ (score - curvature @ moved / 2) + log_prior(structure, spot, tether)
+        return float(moved @ (score - curvature @ moved / 2)) + log_prior(structure, spot, tether)
 
     spot, height = start, model(start, tether)
     base = height
@@ -131,7 +131,7 @@ def fixed_step(
     gradient, bend = score[:d] - ridge * start.vector[:d], curvature[:d, :d] + np.diag(ridge)
     step = newton_step(region, start.vector[:d], gradient, bend)
     reached = settle(structure, start.vector + np.pad(step, (0, len(score) - d)))
-    return Move(reached or start, step @ (gradient - bend @ step / 2))
+    return Move(reached or start, float(step @ (gradient - bend @ step / 2)))
 
 
 def newton_step(region: Region, fixed: Floats, gradient: Floats, bend: Floats) -> Floats:

@@ -88,9 +88,10 @@ def penalty_path(surface: Surface, region: Region, players: int) -> list[Support
     charges = np.maximum(np.log(players) - np.log(4) * is_variance, 2.0)
     stakes = (charges / charges.max()) ** 1.5
     kept = np.ones(len(errors), bool)
-    x = surface.best(region, kept, 1.0 * is_variance)
+    x = surface.best(region, kept, is_variance.astype(float))
     assert x is not None
-    signs, path = np.sign(x) * penalised, []
+    signs = np.sign(x) * penalised
+    path: list[Support] = []
     for threshold in np.sqrt(charges.max()) * np.geomspace(0.55, 1.7, _GRID):
         # Reweighting, left alone, zeroes an estimate of fewer than `threshold` standard errors.
         penalty = 4 * threshold**3 / 27
@@ -111,7 +112,7 @@ def penalty_path(surface: Surface, region: Region, players: int) -> list[Support
         support[d:] &= support[surface.parents]
         if path and (support == path[-1].kept).all():
             continue
-        if (estimate := surface.best(region, support, 1.0 * is_variance)) is None:
+        if (estimate := surface.best(region, support, is_variance.astype(float))) is None:
             support, estimate = kept, x
         charge = charges[support & penalised].sum()
         path.append(

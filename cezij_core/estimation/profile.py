@@ -45,7 +45,7 @@ class Profile:
         centre, origin = sums / np.maximum(rows, 1)[:, None], np.r_[players.origin, 0.0]
         scatter = products[:, :-1, :-1] - centre[:, :, None] * sums[:, None]
         lowest, highest = origin + extremes.swapaxes(0, 1)
-        sizes = *counts.T, len(players.keys), len(players.design)
+        sizes = counts[:, 0], counts[:, 1], len(players.keys), len(players.design)
         return cls(rows.astype(np.int64), origin + centre, scatter, lowest, highest, *sizes)
 
     def __add__(self, other: Self) -> Self:
@@ -91,7 +91,7 @@ class Profile:
         spread = np.where(two_valued | ~varies, (high - low) / 2, np.sqrt(self.variance))
         return Scaling(np.where(varies, mean, 0)[:, :-1], spread[:, :-1])
 
-    def aliases(self, part: int, columns: list[int]) -> dict[int, list[int]]:
+    def aliases(self, part: int | np.integer, columns: list[int]) -> dict[int, list[int]]:
         """Map each column that adds nothing to those before it, to the ones that it repeats."""
         aliased: dict[int, list[int]] = {}
         kept: list[int] = []

@@ -141,7 +141,9 @@ class Structure:
         fixed[tuple(self.terms.T)], sigma[list(AMOUNTS)] = vector[:d], np.sqrt(vector[d : d + 2])
         sigma[~self.fixed[:, 0]] = 1.0
         covariance = matrix[:q, :q]
-        association = np.linalg.solve(covariance, matrix[q, :q]) if len(matrix) > q else np.zeros(q)
+        association = np.zeros(q)
+        if len(matrix) > q:
+            association[:] = np.linalg.solve(covariance, matrix[q, :q])
         return Parameters(self.fixed[:, 0], fixed, self.effects, covariance, association, sigma)
 
     def point(self, vector: Floats) -> Point:

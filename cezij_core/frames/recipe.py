@@ -1,6 +1,6 @@
 """What the user asked to be fitted, checked against the panel's columns."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from numbers import Integral
@@ -40,9 +40,14 @@ class Recipe:
         if not all(isinstance(terms, Mapping | None) for terms in (self.fixed, self.random)):
             raise CezijError('`fixed` and `random` map parts to terms, as in {"active": ["x1"]}.')
         by_part = [*(self.fixed or {}).items(), *(self.random or {}).items()]
-        lists = [self.predictors, self.composite, self.constraints, self.parts]
+        lists = [
+            () if self.predictors is None else self.predictors,
+            self.composite,
+            self.constraints,
+            self.parts,
+        ]
         for given in (*lists, *(terms for _, terms in by_part)):
-            if isinstance(given, str) or callable(given):
+            if isinstance(given, str) or not isinstance(given, Collection):
                 raise CezijError(f"Give a list where you gave {given!r}, even for one item.")
         for part in (*self.parts, *(part for part, _ in by_part)):
             _require(part, PARTS, "There is no part")

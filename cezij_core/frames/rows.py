@@ -79,7 +79,7 @@ def read_rows(panel: pd.DataFrame, encoding: Encoding) -> SortedPanel:
     refuse(~active & (engagement > 0), "An inactive day cannot have engagement")
     starts = np.r_[np.flatnonzero(~same_player), len(day)]
     dropout = flags("dropout", False)
-    earlier = np.cumsum(dropout) - dropout
+    earlier: Integers = np.cumsum(dropout) - dropout
     refuse(active & (earlier > earlier[starts[player]]), "A player is active after their dropout")
     design = encoding.design(panel)
     if (np.diff(order) != 1).any():

@@ -9,10 +9,9 @@ from functools import partial
 from typing import Any
 
 from numba import typeof, types
-from numba.extending import intrinsic
 
 from cezij_core.compiled import compiled_in_place
-from cezij_core.model.lanes import WIDTH, load, spread, store, total
+from cezij_core.model.lanes import WIDTH, load, primitive, spread, store, total
 from cezij_core.model.parameters import Floats
 
 # numba compiles a function again for each mix of contiguous and sliced arguments. The four
@@ -27,7 +26,7 @@ def _call(function: Any, context: Any, builder: Any, signature: Any, arguments: 
     return context.get_function(kind, resolved)(builder, arguments)
 
 
-@intrinsic
+@primitive
 def multiply(_: Any, out: Any, left: Any, right: Any) -> Any:
     """out = left @ right. Only `left` may be a transpose."""
 
@@ -38,7 +37,7 @@ def multiply(_: Any, out: Any, left: Any, right: Any) -> Any:
     return types.void(*_PRODUCT[:3]), build
 
 
-@intrinsic
+@primitive
 def add_product(_: Any, out: Any, left: Any, right: Any, scale: Any) -> Any:
     """out += scale * left @ right. Only `left` may be a transpose."""
 
@@ -91,13 +90,13 @@ def _product(out: Floats, left: Floats, right: Floats, scale: float, add: bool) 
                 store(out, i3, next_j, b3)
 
 
-@intrinsic
+@primitive
 def dot(_: Any, left: Any, i: Any, right: Any, j: Any) -> Any:
     """The product of row i of `left` with row j of `right`, over the shorter of the two."""
     return types.float64(_MATRIX, types.intp, _MATRIX, types.intp), partial(_call, _dot)
 
 
-@intrinsic
+@primitive
 def fill(_: Any, out: Any, value: Any) -> Any:
     return types.void(_MATRIX, types.float64), partial(_call, _fill)
 

@@ -133,7 +133,7 @@ def add_curvature(layout: Layout, point: Point, work: Work, held: Scratch, sums:
         r0, r1 = work.row_at[part], work.row_at[part + 1]
         j0, j1 = layout.random_at[part], layout.random_at[part + 1]
         k0, k1 = layout.fixed_at[part], layout.fixed_at[part + 1]
-        weigh(work, np.int64(WEIGHT), r0, r1, k1 - k0)
+        weigh(work, work.by_row[WEIGHT], r0, r1, k1 - k0)
         x, weighted = work.x[r0:r1, : k1 - k0], work.weighted[r0:r1]
         links = held.links[j0:j1, k0:k1]
         add_product(sums.fixed_information[k0:k1, k0:k1], x.T, weighted, 1.0)
@@ -241,7 +241,7 @@ def add_noise_information(
 
 
 @compiled_in_place
-def hold_information(held: Scratch, place: int, weight: float) -> None:
+def hold_information(held: Scratch, place: np.int64, weight: float) -> None:
     q, root = len(held.information), math.sqrt(weight)
     for j in range(q):
         for k in range(q):

@@ -11,8 +11,6 @@ proposal fits. Lognormal parts have no remainder and cost no draws.
 
 import math
 
-import numpy as np
-
 from cezij_core.compiled import compiled_in_place
 from cezij_core.model.algebra import add_product, dot, fill, multiply
 from cezij_core.model.lanes import WIDTH, if_positive, load, spread, store, total
@@ -51,8 +49,8 @@ _ROWS_PER_LOG = 1000  # a product of this many factors below 2 cannot overflow
 
 
 @compiled_in_place
-def _add_logistic_rows(work: Work, first: int, end: int, into: int) -> None:
-    """Add the rows' log-likelihood to by_draw[into], and keep their chances and residuals."""
+def _add_logistic_rows(work: Work, first: int, end: int, into: Floats) -> None:
+    """Add the rows' log-likelihood to `into` (1, S), and keep their chances and residuals."""
     by_draw = work.by_draw
     for start in range(first, end, _ROWS_PER_LOG):
         for s in range(0, by_draw.shape[1], WIDTH):
@@ -70,10 +68,10 @@ def _add_logistic_rows(work: Work, first: int, end: int, into: int) -> None:
                 product *= 1.0 + e
                 store(work.chance, r, s, chance)
                 store(work.residual, r, s, y - chance)
-            store(by_draw, into, s, load(by_draw, into, s) + linear_part)
+            store(into, 0, s, load(into, 0, s) + linear_part)
             store(by_draw, PRODUCT, s, product)
         for s in range(by_draw.shape[1]):
-            by_draw[into, s] -= math.log(by_draw[PRODUCT, s])
+            into[0, s] -= math.log(by_draw[PRODUCT, s])
 
 
 @compiled_in_place
@@ -85,7 +83,7 @@ def _add_open_silence(work: Work) -> None:
     by_draw, hazard = work.by_draw, work.row_at[DROPOUT + 1] - 1
     first, end = work.row_at[OPEN], work.row_at[ACTIVE + 1]
     fill(by_draw[LOG_SILENT : LOG_SILENT + 1], 0.0)
-    _add_logistic_rows(work, first, end, np.int64(LOG_SILENT))
+    _add_logistic_rows(work, first, end, by_draw[LOG_SILENT : LOG_SILENT + 1])
     for s in range(by_draw.shape[1]):
         silent, left = by_draw[LOG_SILENT, s], work.linear[hazard, s] + work.by_row[OFFSET, hazard]
         lesser = math.exp(-abs(silent - left))
@@ -112,7 +110,7 @@ def weigh_draws(layout: Layout, work: Work) -> float:
                 store(effects, j, s, load(effects, j, s) + work.by_effect[MEAN, j])
         multiply(work.linear[r0:r1], work.x[r0:r1, : j1 - j0], effects[j0:j1])
         sure = work.row_at[OPEN] if part == ACTIVE and work.row_at[OPEN] >= 0 else r1
-        _add_logistic_rows(work, r0, sure, np.int64(LOG_WEIGHT))
+        _add_logistic_rows(work, r0, sure, by_draw[LOG_WEIGHT : LOG_WEIGHT + 1])
     if work.row_at[OPEN] >= 0:
         _add_open_silence(work)
     for part in range(0, 5, 2):
@@ -220,7 +218,7 @@ def correct_moments(layout: Layout, work: Work) -> None:
         j0, j1 = layout.random_at[part], layout.random_at[part + 1]
         multiply(work.excess[j0:j1], slopes[j0:j1], work.flipped)
         z = work.x[r0:r1, : j1 - j0]
-        weigh(work, np.int64(GAP), r0, r1, j1 - j0)
+        weigh(work, work.by_row[GAP], r0, r1, j1 - j0)
         add_product(work.excess[j0:j1, j0:j1], z.T, work.weighted[r0:r1], -1.0)
     if work.row_at[OPEN] >= 0:
         _add_doubt(layout, work)

@@ -14,6 +14,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+# An intrinsic's first argument is numba's own, so callers do not see its Python signature.
+primitive: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
+
 WIDTH = 8
 _INDEX = ir.IntType(64)
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
@@ -54,7 +57,7 @@ def _locate(context: Any, builder: Any, kind: Any, arguments: Any) -> list[Any]:
     return [address, ir.IntType(32)(8), inside]
 
 
-@intrinsic
+@primitive
 def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     """matrix[row, column : column + WIDTH], with zeros past the end. Rows must be contiguous."""
 
@@ -65,7 +68,7 @@ def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     return _LANES(matrix, types.intp, types.intp), build
 
 
-@intrinsic
+@primitive
 def store(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
     """The reverse of `load`. Lanes past the end of the row are not written."""
 
@@ -77,13 +80,13 @@ def store(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
     return types.void(matrix, types.intp, types.intp, _LANES), build
 
 
-@intrinsic
+@primitive
 def spread(_: Any, value: Any) -> Any:
     """The same number in every lane."""
     return _LANES(types.float64), lambda _c, builder, _s, arguments: _repeat(builder, arguments[0])
 
 
-@intrinsic
+@primitive
 def total(_: Any, value: Any) -> Any:
     """The sum of the lanes."""
 
@@ -95,7 +98,7 @@ def total(_: Any, value: Any) -> Any:
     return types.float64(_LANES), build
 
 
-@intrinsic
+@primitive
 def if_positive(_: Any, test: Any, then: Any, otherwise: Any) -> Any:
     """Lane by lane, `then` where `test` is above zero, and `otherwise` elsewhere."""
 

@@ -13,6 +13,7 @@ import numpy as np
 from cezij_core.compiled import compiled_in_place
 from cezij_core.model.algebra import dot, invert, multiply
 from cezij_core.model.lanes import WIDTH, load, spread, store, total
+from cezij_core.model.parameters import Floats
 from cezij_core.model.parts import ACTIVE, AMOUNTS, DROPOUT
 from cezij_core.model.players import Players
 from cezij_core.model.workspace import (
@@ -89,12 +90,12 @@ def keep_sites(players: Players, work: Work) -> None:
 
 
 @compiled_in_place
-def weigh(work: Work, by: int, first: int, end: int, width: int) -> None:
-    """Set weighted[first:end, :width] to those of x, each row times its entry in by_row[by]."""
+def weigh(work: Work, weights: Floats, first: int, end: int, width: int) -> None:
+    """Set weighted[first:end, :width] to those of x, each row times its weight."""
     x, weighted = work.x, work.weighted
     for r in range(first, end):
         for k in range(0, width, WIDTH):
-            store(weighted, r, k, work.by_row[by, r] * load(x, r, k))
+            store(weighted, r, k, weights[r] * load(x, r, k))
 
 
 @compiled_in_place
@@ -108,7 +109,7 @@ def propose(layout: Layout, point: Point, work: Work) -> float:
         j0, j1 = layout.random_at[part], layout.random_at[part + 1]
         if j0 < j1:
             z = work.x[r0:r1, : j1 - j0]
-            weigh(work, np.int64(WEIGHT), r0, r1, j1 - j0)
+            weigh(work, by_row[WEIGHT], r0, r1, j1 - j0)
             multiply(work.gram[j0:j1, j0:j1], z.T, work.weighted[r0:r1])
             multiply(by_effect[FORCE : FORCE + 1, j0:j1], by_row[SPARE : SPARE + 1, r0:r1], z)
     for j in range(q):

@@ -53,7 +53,7 @@ def outcomes(rows: Rows, churn: Churn | None, skip_first_day: bool) -> tuple[Flo
     alive[first] = True
     last_alive = np.maximum.accumulate(np.where(alive, place, 0))
     counted = np.cumsum(rows.complete)
-    silence = counted - counted[last_alive]
+    silence: Integers = counted - counted[last_alive]
     if churn.dated == "last_active":
         last = rows.starts[1:] - 1
         silent_from, left = last_alive[last] + 1, silence[last] >= churn.silent_days

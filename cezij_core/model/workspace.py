@@ -74,18 +74,20 @@ def new_work(layout: Layout, players: Players, draws: int) -> Work:
     rows, q = 5 * int(np.diff(players.starts).max(initial=0)), int(layout.random_at[-1])
     # Whole lanes to a row, or writing one row would hold up reading the next.
     widest = -(-int(np.diff(layout.fixed_at).max()) // WIDTH) * WIDTH
+    shapes = {
+        ("x", "weighted"): (rows, widest),
+        ("by_row",): (12, rows),
+        ("by_effect",): (8, q),
+        ("by_draw",): (7, draws),
+        ("gram", "excess", "square", "variance"): (q, q),
+        ("factor",): (q, 2 * q),
+        ("normal", "effects", "slopes"): (q, draws),
+        ("flipped",): (draws, q),
+        ("linear", "chance", "residual"): (rows, draws),
+    }
     return Work(
-        np.array([players.origin[layout.columns] - layout.centre, 1 / layout.spread]),
-        np.zeros(7, np.int64),
-        np.zeros(rows, np.int64),
-        *(np.zeros((rows, widest)) for _ in range(2)),
-        np.zeros((12, rows)),
-        np.zeros((8, q)),
-        np.zeros((7, draws)),
-        *(np.zeros((q, q)) for _ in range(3)),
-        np.zeros((q, 2 * q)),
-        np.zeros((q, q)),
-        *(np.zeros((q, draws)) for _ in range(3)),
-        np.zeros((draws, q)),
-        *(np.zeros((rows, draws)) for _ in range(3)),
+        terms=np.array([players.origin[layout.columns] - layout.centre, 1 / layout.spread]),
+        row_at=np.zeros(7, np.int64),
+        source=np.zeros(rows, np.int64),
+        **{name: np.zeros(shape) for names, shape in shapes.items() for name in names},
     )
