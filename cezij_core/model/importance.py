@@ -14,6 +14,7 @@ import math
 from cezij_core.compiled import compiled_in_place
 from cezij_core.model.algebra import add_product, dot, fill, multiply
 from cezij_core.model.lanes import WIDTH, if_positive, load, spread, store, total
+from cezij_core.model.parameters import Floats
 from cezij_core.model.parts import ACTIVE, DROPOUT
 from cezij_core.model.proposal import weigh
 from cezij_core.model.workspace import (

@@ -66,6 +66,6 @@ def outcomes(rows: Rows, churn: Churn | None, skip_first_day: bool) -> tuple[Flo
 
     leaves = rows.dropout if churn.dated == "given" else silence >= churn.silent_days
     response[:, DROPOUT] = leaves
-    earlier = np.cumsum(leaves) - leaves
+    earlier: Integers = np.cumsum(leaves) - leaves
     response[earlier > earlier[first][player]] = np.nan
     return response, open_from
