@@ -117,9 +117,9 @@ def jars() -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. A failure ends in its cause, free of secrets, and exit status 1."""
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(ending) is signal.SIG_DFL:  # Under nohup, a hang-up stays ignored.
-            signal.signal(ending, signal.default_int_handler)
+    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) is not signal.SIG_IGN:  # As a hang-up is, under nohup.
+            signal.signal(ending, _interrupt)
     try:
         app(arguments, prog_name="cezij")
     except Exception as error:
@@ -129,6 +129,13 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(1)
     finally:
         gc.freeze()  # Spares the exit a last collection over every imported library.
+
+
+def _interrupt(*_: object) -> None:
+    """Unwind, so that the lock is freed and MLflow is told, without waiting for Spark's jobs."""
+    if session := sys.modules.get("cezij_core.spark.session"):
+        session.cancel_jobs()
+    raise KeyboardInterrupt
 
 
 def _cause(error: Exception) -> str:
@@ -141,6 +148,11 @@ def _cause(error: Exception) -> str:
         return (
             f"{missing[1] or missing[2]} is missing on the driver or the executors. Install cezij "
             "on every machine, and name their Python in spark.pyspark.python."
+        )
+    if "OutOfMemoryError" in str(error):
+        return (
+            "Spark ran out of memory. Raise spark.driver.memory, or on a cluster "
+            "spark.executor.memory, in the config's `spark` section. Finished work is kept."
         )
     shortened = said if len(said) < 900 else f"{said[:400]} ... {said[-400:]}"
     return (

@@ -24,20 +24,14 @@ _OPTIONS = (
 
 
 def launch_jvm(settings: dict[str, str]) -> None:
-    """What the JVM prints is shown only to a user who has set up Spark's logging."""
+    """In local mode, what the JVM prints is hidden unless the user has set up its logging."""
     require_java()
     os.environ.setdefault("SPARK_HOME", _find_spark_home())
-    users = {**_spark_defaults(), **settings}
-    launch = {"spark.driver.memory": _driver_memory(), "spark.ui.showConsoleProgress": "false"}
-    launch |= users
-    jars = [jar.as_uri() for jar in delta_jars()]
-    launch["spark.jars"] = ",".join([*jars, *filter(None, [users.get("spark.jars")])])
-    options = users.get("spark.driver.extraJavaOptions", "")
-    collector = [] if re.search(r"\+Use\w+GC", options) else ["-XX:+UseParallelGC"]
-    launch["spark.driver.extraJavaOptions"] = " ".join([*_OPTIONS, *collector, options])
+    launch = launch_settings(settings)
     conf = SparkConf(loadDefaults=False).setAll([*launch.items()])
     with tempfile.TemporaryFile() as log:
-        streams = {} if logging_is_set_up(users) else {"stdout": log, "stderr": log}
+        hidden = is_local(launch.get("spark.master")) and not logging_is_set_up(launch)
+        streams = {"stdout": log, "stderr": log} if hidden else {}
         try:
             SparkContext._ensure_initialized(gateway=launch_gateway(conf, streams))
         except PySparkRuntimeError:
@@ -48,6 +42,22 @@ def launch_jvm(settings: dict[str, str]) -> None:
                 "Spark did not start. Check that Java is version 17 or later, and the `spark` "
                 f"settings. It said: {said[:500]}"
             ) from None
+
+
+def launch_settings(settings: dict[str, str]) -> dict[str, str]:
+    users = {**_spark_defaults(), **settings}
+    launch = {"spark.driver.memory": _driver_memory(), "spark.ui.showConsoleProgress": "false"}
+    launch |= users
+    jars = [jar.as_uri() for jar in delta_jars()]
+    launch["spark.jars"] = ",".join([*jars, *filter(None, [users.get("spark.jars")])])
+    options = users.get("spark.driver.extraJavaOptions", "")
+    collector = [] if re.search(r"\+Use\w+GC", options) else ["-XX:+UseParallelGC"]
+    launch["spark.driver.extraJavaOptions"] = " ".join([*_OPTIONS, *collector, options])
+    return launch
+
+
+def is_local(master: str | None) -> bool:
+    return re.fullmatch(r"local(\[.*\])?", master or "local") is not None
 
 
 def logging_is_set_up(settings: dict[str, str]) -> bool:

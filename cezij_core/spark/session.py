@@ -2,10 +2,10 @@
 
 import logging
 import os
-import re
 import sys
 import tempfile
 from collections.abc import Mapping
+from threading import Thread
 from typing import Any
 
 from py4j.protocol import Py4JJavaError
@@ -15,9 +15,10 @@ from pyspark.sql import SparkSession
 
 from cezij_core.errors import CezijError
 from cezij_core.spark.jars import delta_coordinate
-from cezij_core.spark.jvm import launch_jvm, logging_is_set_up
+from cezij_core.spark.jvm import is_local, launch_jvm, logging_is_set_up
 
 _EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
+_SCHEDULER = "org.apache.spark.scheduler.TaskSchedulerImpl"
 _LONGEST_SOCKET_FOLDER = 55  # A socket's whole path must stay near 100 bytes.
 
 _EVERYWHERE = {
@@ -55,7 +56,7 @@ def start_spark(settings: Mapping[str, str] | None = None) -> SparkSession:
     conf = SparkConf()
     for key, value in settings.items():
         conf.setIfMissing(key, value)
-    local = re.fullmatch(r"local(\[.*\])?", conf.get("spark.master") or "local") is not None
+    local = is_local(conf.get("spark.master"))
     for key, value in {**_EVERYWHERE, **(_local_defaults() if local else {})}.items():
         conf.setIfMissing(key, value)
     extensions = [name for name in (conf.get("spark.sql.extensions") or "").split(",") if name]
@@ -84,6 +85,13 @@ def activate(spark: SparkSession) -> SparkSession:
     return spark
 
 
+def cancel_jobs() -> None:
+    """From a thread of its own, since the caller's connection may be in the middle of a call."""
+    if (context := SparkContext._active_spark_context) is not None and context._jsc is not None:
+        logging.disable()  # py4j would log the interruption with a traceback.
+        Thread(target=context.cancelAllJobs, daemon=True).start()
+
+
 def _local_defaults() -> dict[str, str]:
     short_folder = len(tempfile.gettempdir()) <= _LONGEST_SOCKET_FOLDER
     return {
@@ -105,10 +113,14 @@ def _choose_python(conf: SparkConf, local: bool) -> None:
 
 
 def _silence_jvm() -> None:
-    """Failures reach the user as exceptions; the log would repeat them, secrets and all."""
+    """Failures reach the user as exceptions; the log would repeat them, secrets and all.
+
+    The scheduler still speaks: it tells of lost executors, and of a cluster that offers none.
+    """
     jvm: Any = SparkContext._jvm
     log4j = jvm.org.apache.logging.log4j
     log4j.core.config.Configurator.setAllLevels("", log4j.Level.FATAL)
+    log4j.core.config.Configurator.setLevel(_SCHEDULER, log4j.Level.WARN)
 
 
 def _require_delta() -> None:

@@ -85,9 +85,8 @@ class Recorder:
             self._attempt(self._finish)
         elif not self._lost:
             status = "FAILED" if isinstance(error, Exception) else "KILLED"
-            self._attempt(
-                lambda: self._run.end(status, f"**Stopped:** {redact(str(error))[:1000]}")
-            )
+            cause = redact(str(error))[:1000] or "interrupted"
+            self._attempt(lambda: self._run.end(status, f"**Stopped:** {cause}"))
 
     def _finish(self) -> None:
         if self._lost:

@@ -32,3 +32,17 @@ def test_of_two_runs_on_one_folder_the_second_is_refused(installed, game, tmp_pa
         assert "Another run is writing" in installed.start(command, tmp_path).finish(status=1)
     finally:
         first.finish()
+
+
+def test_a_terminated_run_ends_quietly_and_tells_mlflow(installed, game, tmp_path):
+    from mlflow import MlflowClient
+
+    driver = installed.start(["cezij", "run", copy_game(game, tmp_path)], tmp_path)
+    try:
+        wait_until(lambda: has_begun("panel", driver, tmp_path / "out"), driver)
+    finally:
+        driver.interrupt()
+    assert "Traceback" not in driver.finish(status=130)
+    client = MlflowClient(f"sqlite:///{tmp_path}/out/mlflow.db")
+    (run,) = client.search_runs([client.get_experiment_by_name("cezij").experiment_id])
+    assert run.info.status == "KILLED"

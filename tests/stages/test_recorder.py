@@ -1,4 +1,5 @@
 import socket
+from pathlib import Path
 
 import pytest
 
@@ -120,9 +121,7 @@ def test_the_store_moves_with_the_output_folder(toy, tmp_path):
     toy.run("panel")
     toy.out = toy.out.rename(tmp_path / "moved")
     toy.configure(output="moved")
-    toy.run("fit")
-    (run,), client = runs(toy)
-    assert {"panel.txt", "fit.txt"} <= {
-        file.path for file in client.list_artifacts(run.info.run_id)
-    }
+    toy.run("panel", fresh=True)
+    folders = [Path(run.info.artifact_uri.removeprefix("file://")) for run in runs(toy)[0]]
+    assert [(folder / "panel.txt").read_text() for folder in folders] == ["old", "old"]
     assert not (tmp_path / "out").exists()
