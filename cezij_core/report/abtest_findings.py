@@ -32,7 +32,8 @@ def abtest_findings(results: Results, drivers: list[Driver]) -> Iterator[Finding
         if len(others) > _MOST_SAID:
             details.append(f"The test's section has all {len(arms)} arms.")
         column = results.tested_column(test)
-        if deciding >= test["alpha"] and any(d.effects for d in drivers if d.step.column == column):
+        grades = {e.grade for d in drivers if d.step.column == column for e in d.effects.values()}
+        if deciding >= test["alpha"] and grades - {"unclear"}:
             details.append(
                 "The model does find differences between these arms on a given day. This test adds "
                 "up all days and assumes less, so decide by it."
@@ -76,10 +77,9 @@ def _winner(others: pd.DataFrame, baseline: str, events: str, alpha: float) -> t
 
 
 def _trust(test: Mapping[str, Any], deciding: float) -> Trust:
-    warnings = [check["message"] for check in test["checks"] if check["status"] == "warning"]
-    if warnings:
-        more = f" The test's section has {len(warnings) - 1} more." * (len(warnings) > 1)
-        return Trust("unclear", f"A check failed. {warnings[0]}{more}")
+    if warned := dict.fromkeys(one["name"] for one in test["checks"] if one["status"] == "warning"):
+        why = f"Its checks warn ({listed(warned)}). Read them in the test's section first."
+        return Trust("unclear", why)
     if deciding >= test["alpha"]:
         return Trust(
             "unclear", " ".join(["That does not show the arms to be equal.", *test["plan"]])
@@ -89,4 +89,4 @@ def _trust(test: Mapping[str, Any], deciding: float) -> Trust:
         f"Chance is an unlikely cause (p {chance if '<' in chance else '= ' + chance}), and no "
         "check warns. The arm is the cause if players were assigned to it at random."
     )
-    return Trust("firm" if deciding < _FIRM_SHARE_OF_ALPHA * test["alpha"] else "likely", why)
+    return Trust("firm" if deciding < _FIRM_SHARE_OF_ALPHA * test["alpha"] else "tentative", why)

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from cezij_core.report.results import Run
-from cezij_core.report.style import INK, shorten
+from cezij_core.report.style import breadth, shorten
 
 _SHADE = "#FBF1D9"
 _HALF_DAY = pd.Timedelta(hours=12)
@@ -57,9 +57,10 @@ def _shade(
     free = 0.0
     for run, span in zip(runs if named else (), spans, strict=False):
         label = shorten(run.name, 12)
-        half = _LETTER * sum(1 if letter.isascii() else 2 for letter in label) / 2
+        half = _LETTER * breadth(label) / 2
         centre = np.clip(span.mean(), half, 1 - half)
         if centre - half >= free:
-            place = {"transform": axes.transAxes, "ha": "center", "va": "top"}
-            axes.text(centre, 0.99, label, fontsize=7.5, color=INK, **place)
+            axes.text(
+                centre, 0.99, label, size=7.5, ha="center", va="top", transform=axes.transAxes
+            )
             free = centre + half + _LETTER

@@ -70,7 +70,7 @@ def driver_findings(results: Results, drivers: list[Driver]) -> Iterator[Finding
             yield Finding(title, "drivers", said[0], said[1:] + counted, _trust(fitted, claims))
             continue
         nothing = f"No clear effect of {_on_offer(results)} on {topic.lower()} was found."
-        first, *rest = *counted[:1], nothing, *said, *counted[1:]
+        first, *rest = [*counted[:1], nothing, *said, *counted[1:]]
         why = "An effect that was not found may still be there, too small for these data."
         why += " Earlier behaviour is a signal, not a lever." * any(
             claim.step.group == BEHAVIOUR for claim in claims
@@ -154,7 +154,7 @@ def _trust(fitted: Fitted, claims: list[_Claim]) -> Trust:
     if not fitted.account.converged:
         why += " The fit did not converge."
     why += " These are patterns in the data, not proof of cause."
-    return Trust("firm" if first.firm else "likely", why)
+    return Trust("firm" if first.firm else "tentative", why)
 
 
 def _on_offer(results: Results) -> str:

@@ -20,12 +20,11 @@ from cezij_core.frames.panel import TODAY, YESTERDAY
 from cezij_core.model.parts import AMOUNTS, PARTS
 from cezij_core.report.wording import HISTORY_MEANINGS, name, number
 
-Grade = Literal["firm", "likely", "unclear"]
+Grade = Literal["firm", "tentative", "unclear"]
 
 PROMOTIONS, CALENDAR, PLAYERS = "Promotions", "Days of the week", "Kinds of player"
 BEHAVIOUR, PREDICTORS = "Earlier behaviour: signals, not levers", "Predictors"
 FEW_PLAYERS = 50  # with an event in the part
-# Far beyond 1.96, since the standard errors know nothing of the search that chose the term.
 _FIRM_ERRORS, _FIRM_VOTES = 5.0, 0.75
 FEW_DATES = 5  # with fewer, one unusual day could be the whole effect
 _REACH = float(ndtri(0.975))
@@ -195,7 +194,7 @@ def _effects(fitted: Fitted, step: Step, facts: Mapping[str, Any]) -> Iterator[t
         moved = [terms[k] for k in np.flatnonzero(weights * fitted.selected[index])]
         grade, dates = _grade(fitted, part, moved, abs(shift), error), _dates(step, part, facts)
         if grade == "firm" and dates is not None and dates < FEW_DATES:
-            grade = "likely"
+            grade = "tentative"
         yield part, Effect(before, ratio, low, high, grade, dates)
 
 
@@ -209,12 +208,15 @@ def _dates(step: Step, part: str, facts: Mapping[str, Any]) -> int | None:
 
 def _grade(fitted: Fitted, part: str, terms: list[str], size: float, error: float) -> Grade:
     account, names = fitted.account, {f"{part}:{term}" for term in terms}
-    if size < _REACH * error or names & set(account.separated):
-        return "unclear"
+    candidates = max(1, sum(vote["effect"] == "fixed" for vote in account.votes))
+    if size < ndtri(1 - 0.025 / candidates) * error or names & set(account.separated):
+        return "unclear"  # by Bonferroni's rule, the search could have turned it up by chance
     contested = any(
         vote["votes"] < _FIRM_VOTES * vote["voters"]
         for vote in account.votes
         if (vote["effect"], vote["part"]) == ("fixed", part) and vote["term"] in terms
     )
     doubtful = contested or names & set(account.at_bound) or part in thin_parts(fitted)
-    return "likely" if doubtful or size < _FIRM_ERRORS * error or not account.converged else "firm"
+    return (
+        "tentative" if doubtful or size < _FIRM_ERRORS * error or not account.converged else "firm"
+    )

@@ -8,7 +8,7 @@ from typing import Literal
 class Trust:
     """docs/results.md gives the rule behind each grade."""
 
-    grade: Literal["firm", "likely", "unclear", "counted", "unchecked"]
+    grade: Literal["firm", "tentative", "unclear", "counted", "unchecked"]
     why: str
 
 

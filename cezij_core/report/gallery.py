@@ -17,6 +17,8 @@ from cezij_core.report import (
 from cezij_core.report.results import Results
 from cezij_core.report.style import HALF_WIDTH, to_png_and_svg
 
+_MANY_GROUPS = 6  # beyond it each has a panel, so one chart of them is enough
+
 
 @dataclass(frozen=True)
 class Plate:
@@ -158,5 +160,10 @@ def _test(results: Results, test: Mapping[str, Any]) -> Iterator[Plate]:
         table = results.test_table(test, name)
         if name == "ratios":
             table = results.table(f"abtests/{test['name']}.csv")
-        if len(table) and (name != "comparison" or table["model"].nunique() > 1):
-            yield Plate.of(f"abtests/{test['name']}/{name}", draw(table), caption)
+        if table.empty or (name == "comparison" and table["model"].nunique() == 1):
+            continue
+        if name != "installs" and "group" in table and table["group"].nunique() > _MANY_GROUPS:
+            if name == "timelines":
+                continue
+            draw, table = abtest_figures.means, table[table["measure"] == table["measure"].iloc[0]]
+        yield Plate.of(f"abtests/{test['name']}/{name}", draw(table), caption)

@@ -19,8 +19,8 @@ from cezij_core.report.wording import (
     words,
 )
 
-_LIKELY_AUC = 0.7
-_FIRM_ERROR, _LIKELY_ERROR = 0.1, 0.25  # of the backtest's total of active days
+_TENTATIVE_AUC = 0.7
+_FIRM_ERROR, _TENTATIVE_ERROR = 0.1, 0.25  # of the backtest's total of active days
 _FEW_HELD_OUT = 200
 _TRAITS_SAID = 3
 _TRAITS = {
@@ -131,8 +131,8 @@ def _risk_trust(results: Results) -> Trust:
     )
     if beaten:
         why += " A naive rule predicted next-day play at least as well."
-    sound = own["active_auc"] >= _LIKELY_AUC and own["players"] >= _FEW_HELD_OUT and not beaten
-    return Trust("likely" if sound else "unclear", why)
+    sound = own["active_auc"] >= _TENTATIVE_AUC and own["players"] >= _FEW_HELD_OUT and not beaten
+    return Trust("tentative" if sound else "unclear", why)
 
 
 def _forecast(results: Results, totals: pd.DataFrame) -> Finding:
@@ -178,7 +178,7 @@ def _forecast_trust(results: Results) -> Trust:
         why += " The days of play fell outside its interval, so read the ranges as too narrow."
     if covered and abs(days["error"]) <= _FIRM_ERROR:
         return Trust("firm", why)
-    return Trust("likely" if abs(days["error"]) <= _LIKELY_ERROR else "unclear", why)
+    return Trust("tentative" if abs(days["error"]) <= _TENTATIVE_ERROR else "unclear", why)
 
 
 def measure_name(measure: str) -> str:

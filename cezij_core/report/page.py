@@ -1,7 +1,8 @@
-"""Puts the findings, tables and figures on one page that needs no script and no network."""
+"""Puts the findings, tables and figures on one page that needs no network."""
 
 from base64 import b64encode
 from dataclasses import dataclass
+from hashlib import sha256
 from importlib.metadata import version
 from itertools import groupby
 from typing import Any
@@ -120,6 +121,7 @@ def _templates() -> Environment:
     templates.filters |= {name: getattr(wording, name) for name in _FILTERS}
     templates.filters |= {
         "base64": lambda content: Markup(b64encode(content).decode()),
+        "sha256": lambda text: sha256(text.encode()).digest(),
         "measure": measure_name,
         "records": lambda frame: frame.to_dict("records"),
     }

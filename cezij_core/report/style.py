@@ -1,10 +1,13 @@
 """One look for every figure, without touching the settings of the user's own matplotlib."""
 
 import warnings
+from bisect import bisect
 from collections.abc import Callable
 from functools import wraps
 from io import BytesIO
+from itertools import accumulate
 from typing import Any, ParamSpec
+from unicodedata import east_asian_width
 
 import matplotlib
 from cycler import cycler
@@ -68,7 +71,7 @@ def new_chart(title: str, xlabel: str, height: float = 2.6) -> tuple[Figure, Axe
     return figure, axes
 
 
-def as_percent(share: float, _position: int) -> str:
+def as_percent(share: float, _position: float) -> str:
     return f"{100 * share:.6g}%"
 
 
@@ -108,6 +111,24 @@ def printable(text: object) -> str:
 
 
 def shorten(text: object, length: int = 28) -> str:
-    """Cut from the middle, since long names often differ only at their ends."""
-    name, tail = printable(text), length // 3
-    return name if len(name) <= length else f"{name[: length - tail - 1]}…{name[-tail:]}"
+    """Fit the room of `length` ordinary letters. Long names often differ only at their ends."""
+    name = printable(text)
+    if breadth(name) <= length:
+        return name
+    tail = length // 3
+    return f"{_start(name, length - tail - 1)}…{_start(name[::-1], tail)[::-1]}"
+
+
+def breadth(text: str) -> float:
+    """About how many ordinary letters the text is as wide as."""
+    return sum(map(_breadth_of, text))
+
+
+def _breadth_of(letter: str) -> float:
+    if letter in "MW@" or east_asian_width(letter) in "WF":
+        return 1.8
+    return 1.25 if letter.isupper() or letter in "mw%" else 1.0
+
+
+def _start(text: str, room: float) -> str:
+    return text[: bisect(list(accumulate(map(_breadth_of, text))), room)]

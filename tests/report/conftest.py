@@ -32,7 +32,7 @@ AWKWARD = [
     "007",
 ]
 COUNTRIES = [*AWKWARD, *(f"The Federal and Democratic Republic of Number {k}" for k in range(29))]
-ARMS = ["<b>fast</b> & " + "very " * 12, "_slow $x$", "NA"]
+ARMS = ["<b>fast</b> & " + "very " * 12, "_slow $x$", "W" * 60]
 LEVELS = {"active": 0.2, "activity": np.log(30), "engaged": 0.05, "engagement": 0.0, "dropout": 0.1}
 
 

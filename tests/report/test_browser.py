@@ -19,6 +19,10 @@ SPILLS = """() => [...document.querySelectorAll('html, article, th, td, p, li, h
     .filter(box => box.scrollWidth > box.clientWidth + 1)
     .map(box => box.textContent.slice(0, 60))"""
 
+FRAME = """html => new Promise(loaded => Object.assign(document.querySelector('iframe'), {
+    onload: () => loaded(), src: URL.createObjectURL(new Blob([html], {type: 'text/html'}))
+}))"""
+
 # Each figure is put in the page itself for a moment, where its labels can be measured.
 FIGURE_FAULTS = """() => [...document.images].flatMap(image => {
     const bytes = Uint8Array.from(atob(image.src.split(',')[1]), letter => letter.charCodeAt(0));
@@ -69,7 +73,7 @@ def test_it_loads_with_no_network_and_no_console_error(opened, written):
 def test_names_stay_text(opened):
     page, _ = opened
     assert page.title() == "robots: player report"
-    assert page.locator("script, [onerror], main b:text('fast')").count() == 0
+    assert page.locator("main script, [onerror], main b:text('fast')").count() == 0
     text = page.inner_text("main")
     for name in ('"><img src=x onerror=alert(1)>', "{{ 7 * 7 }}", "$5 or $10 \\frac{", "=007"):
         assert name in text
@@ -81,6 +85,16 @@ def test_every_link_leads_somewhere(opened):
     targets = page.evaluate("[...document.links].map(link => link.getAttribute('href'))")
     assert len(targets) > 10
     assert [target for target in targets if page.locator(target).count() != 1] == []
+
+
+def test_links_work_inside_a_frame_like_mlflows(opened, written):
+    page = opened[0].context.browser.new_page(offline=True)
+    page.set_content('<iframe sandbox="allow-scripts" width="900" height="700"></iframe>')
+    page.evaluate(FRAME, written["report.html"].decode())
+    frame = page.frame_locator("iframe")
+    frame.locator('nav a[href="#forecast"]').click()
+    top = frame.locator("#forecast").evaluate("section => section.getBoundingClientRect().top")
+    assert abs(top) < 2
 
 
 @pytest.mark.parametrize("width", [360, 700, 1280])

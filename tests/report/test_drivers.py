@@ -72,13 +72,16 @@ THIN = {"part": "dropout", "rows": 900, "mean": 0.1, "players_with_events": 49}
     ("grade", "error", "account", "facts"),
     [
         ("firm", 0.19, {"votes": [VOTE | {"votes": 8}]}, {}),
-        ("likely", 0.21, {}, {}),
-        ("likely", 0.1, {"votes": [VOTE | {"votes": 7}]}, {}),
-        ("likely", 0.1, {"converged": False}, {}),
-        ("likely", 0.1, {"at_bound": ["dropout:promotion_sale"]}, {}),
-        ("likely", 0.1, {"parts": [THIN]}, {}),
-        ("likely", 0.1, {}, {"last_date": "2025-04-11"}),  # four of its dates are confirmed
+        ("tentative", 0.21, {}, {}),
+        ("tentative", 0.1, {"votes": [VOTE | {"votes": 7}]}, {}),
+        ("tentative", 0.1, {"converged": False}, {}),
+        ("tentative", 0.1, {"at_bound": ["dropout:promotion_sale"]}, {}),
+        ("tentative", 0.1, {"parts": [THIN]}, {}),
+        ("tentative", 0.1, {}, {"last_date": "2025-04-11"}),  # four of its dates are confirmed
         ("firm", 0.1, {}, {"last_date": "2025-04-12"}),
+        ("tentative", 0.5, {}, {}),
+        ("tentative", 0.28, {"votes": [VOTE | {"votes": 10}] * 100}, {}),  # 3.48 errors are needed
+        ("unclear", 0.29, {"votes": [VOTE | {"votes": 10}] * 100}, {}),
         ("unclear", 0.52, {}, {}),
         ("unclear", 0.1, {"separated": ["dropout:promotion_sale"]}, {}),
     ],

@@ -66,7 +66,7 @@ def test_those_at_risk_are_counted_among_those_still_there(said):
 
 
 @pytest.mark.parametrize(
-    ("actual", "grade"), [(97, "firm"), (94, "likely"), (75, "unclear"), (0, "unchecked")]
+    ("actual", "grade"), [(97, "firm"), (94, "tentative"), (75, "unclear"), (0, "unchecked")]
 )
 def test_the_forecast_is_trusted_as_far_as_its_backtest(said, actual, grade):
     total = {"measure": ["active_days"], "days": 14, "low": 95.0, "high": 105.0}
@@ -88,7 +88,7 @@ WORSE, UNKNOWN = (0.8, 0.7, 0.9, 1e-3), (nan, nan, nan, nan)
     [
         (FLAT, CLEAR, "ok", "C wins: +20% sessions per player against A.", "firm"),
         (FLAT, CLEAR, "warning", "C wins", "unclear"),
-        (CLOSE, UNKNOWN, "ok", "B wins: +15%", "likely"),
+        (CLOSE, UNKNOWN, "ok", "B wins: +15%", "tentative"),
         (CLOSE, CLEAR, "ok", "C leads: +20% sessions per player against A. B may be as", "firm"),
         (WORSE, WORSE, "ok", "A, the baseline, wins", "firm"),
         (
@@ -106,7 +106,7 @@ def test_which_arm_won(said, b, c, status, headline, grade):
     arms = pd.DataFrame([UNKNOWN, b, c], columns=["rate_ratio", "ci_low", "ci_high", "p_corrected"])
     arms = arms.assign(arm=list("ABC"), baseline=[True, False, False], p_value=arms["p_corrected"])
     verdict = {"name": "t", "events": "sessions", "alpha": 0.05, "verdict": ["b", "c"], "plan": []}
-    verdict["checks"] = [{"status": status, "message": "The split is uneven."}]
+    verdict["checks"] = [{"name": "split", "status": status, "message": "The split is uneven."}]
     files = {"abtests/t/arms.csv": arms, "abtests/t/verdict.json": verdict}
     (finding,) = said(files, lambda results: abtest_findings(results, []))
     assert finding.headline.startswith(headline)
