@@ -80,7 +80,7 @@ def timelines(lines: pd.DataFrame) -> Figure:
         axes.plot(
             players["time"], players.index, "o", color=colour, markersize=4.5, fillstyle="none"
         )
-        axes.set(title=shorten(name), yticks=[])
+        axes.set(title=shorten(name, 20 if columns > 3 else 28), yticks=[])
         axes.grid(False)
     figure.supxlabel(_AGE, fontsize=9)
     figure.supylabel("A sample of players", fontsize=9)
@@ -102,14 +102,14 @@ def installs(table: pd.DataFrame) -> Figure:
     days = players.index.to_numpy(float)
     width = np.diff(np.sort(days)).min() if len(days) > 1 else 1
     bars = [
-        axes.bar(days, column, 0.9 * width, below, align="edge")
+        axes.bar(days, column, 0.9 * width, below, align="edge")[0]
         for column, below in zip(
             players.T.to_numpy(), (players.cumsum(axis=1) - players).T.to_numpy(), strict=True
         )
     ]
     axes.invert_xaxis()
     axes.set(title="New players", xlabel="Days before the end of the data")
-    figure.legend(bars, map(shorten, players.columns), loc="outside right upper")
+    figure.legend(bars, [shorten(name) for name in players], loc="outside right upper")
     return figure
 
 

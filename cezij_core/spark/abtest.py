@@ -81,9 +81,9 @@ def distribute(
     width = min(max(-(-players // (4 * cores)), fewest), most)
     packed = chunks.mapInArrow(partial(_pack, roster, amount, width), "part int, piece binary")
     with plain_errors():
-        pieces = packed.repartitionById(-(-players // width), "part").rdd
-        pieces = pieces.map(lambda row: pickle.loads(row.piece))
-        account = pieces.values().fold(Counter(), Counter.__add__)
+        rows = packed.repartitionById(-(-players // width), "part").rdd
+        pieces: RDD[Any] = rows.map(lambda row: pickle.loads(row.piece))
+        account: Counter[str] = pieces.map(lambda piece: piece[1]).fold(Counter(), Counter.__add__)
     return SparkEvents(pieces.keys().mapPartitions(_join), range(players)), account
 
 

@@ -152,6 +152,8 @@ def _write_verdict(
     doubts = [check for check in findings if check.status == "warning"]
     for line in verdict[:3]:
         context.headline(f"{config.name}: {line}")
+    if len(verdict) > 3:
+        context.headline(f"{config.name}: {len(verdict) - 3} more arms are in the report.")
     if doubts:
         names = ", ".join(dict.fromkeys(check.name for check in doubts))
         context.headline(f"{config.name}: read the warnings before trusting this ({names}).")
