@@ -32,6 +32,8 @@ _EVERYWHERE = {
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
     "spark.redaction.regex": "(?i)secret|password|token|access[.]?key|account[.]key|[.]sas[.]",
 }
+# Without this, each cached frame keeps 200 partitions, however small it is.
+_ON_A_CLUSTER = {"spark.sql.optimizer.canChangeCachedPlanOutputPartitioning": "true"}
 _ON_ONE_MACHINE = {
     "spark.ui.enabled": "false",
     "spark.driver.host": "127.0.0.1",
@@ -57,7 +59,7 @@ def start_spark(settings: Mapping[str, str] | None = None) -> SparkSession:
     for key, value in settings.items():
         conf.setIfMissing(key, value)
     local = is_local(conf.get("spark.master"))
-    for key, value in {**_EVERYWHERE, **(_local_defaults() if local else {})}.items():
+    for key, value in {**_EVERYWHERE, **(_local_defaults() if local else _ON_A_CLUSTER)}.items():
         conf.setIfMissing(key, value)
     extensions = [name for name in (conf.get("spark.sql.extensions") or "").split(",") if name]
     conf.set("spark.sql.extensions", ",".join(dict.fromkeys([*extensions, _EXTENSION])))
@@ -119,6 +121,10 @@ def _silence_jvm() -> None:
     """
     jvm: Any = SparkContext._jvm
     log4j = jvm.org.apache.logging.log4j
+    # Spark sets logging up on first use, and would then undo these levels.
+    getattr(getattr(jvm.org.apache.spark.util, "Utils$"), "MODULE$").initializeForcefully(
+        False, True
+    )
     log4j.core.config.Configurator.setAllLevels("", log4j.Level.FATAL)
     log4j.core.config.Configurator.setLevel(_SCHEDULER, log4j.Level.WARN)
 

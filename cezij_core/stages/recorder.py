@@ -119,5 +119,5 @@ class Recorder:
             return "not recorded. Once it is back, the same command sends it without refitting."
         if self._location.is_server:
             page = f"experiments/{self._store.experiment_id}/runs/{self._run.id}"
-            return f"{self._location.uri}/#/{page}"
+            return f"{self._location.uri}/#/{page}?workflowType=machine_learning"
         return f"run '{self._run.name}'; open it with: {self._command}"

@@ -1,5 +1,6 @@
 """`cezij ui`: MLflow's browser on a config's store, on this machine only."""
 
+import json
 import os
 import signal
 import socket
@@ -7,8 +8,10 @@ import subprocess
 import sys
 import time
 import webbrowser
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import urlencode
 
 from cezij_core.config.root import load_config
 from cezij_core.errors import CezijError
@@ -50,7 +53,7 @@ def serve(config_path: Path, port: int | None) -> None:
         while server.poll() is None and not _answers(port):
             time.sleep(0.1)
         if server.poll() is None:
-            _show(f"http://{_HOST}:{port}/#/experiments", " (Ctrl-C stops it)")
+            _show(_page_of_runs(port, location.experiment), " (Ctrl-C stops it)")
         said = server.communicate()[0].strip().rpartition("\n")[2]
         raise CezijError(f"MLflow's server stopped: {said}")
     except KeyboardInterrupt:
@@ -59,6 +62,16 @@ def serve(config_path: Path, port: int | None) -> None:
         with suppress(ProcessLookupError):
             os.killpg(server.pid, signal.SIGTERM)
         server.wait()
+
+
+def _page_of_runs(port: int, experiment: str) -> str:
+    """Without `workflowType`, MLflow opens its pages for language models."""
+    with closing(HTTPConnection(_HOST, port)) as server:
+        query = urlencode({"experiment_name": experiment})
+        server.request("GET", f"/api/2.0/mlflow/experiments/get-by-name?{query}")
+        found = json.load(server.getresponse()).get("experiment")
+    runs = f"/{found['experiment_id']}/runs" if found else ""
+    return f"http://{_HOST}:{port}/#/experiments{runs}?workflowType=machine_learning"
 
 
 def _show(url: str, remark: str = "") -> None:

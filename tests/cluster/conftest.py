@@ -20,7 +20,7 @@ def installed(wheel, tmp_path_factory):
 def game(installed, tmp_path_factory):
     """A small simulated game, with the results of an undisturbed local run in `out`."""
     folder = tmp_path_factory.mktemp("game")
-    installed.start(["cezij", "simulate", ".", "--players", "2000"], folder).finish()
+    installed.start(["cezij", "simulate", ".", "--players", "1200"], folder).finish()
     config = yaml.safe_load((folder / "config.yaml").read_text())
     predictors = ["weekend", "timesince", "variant"]
     config["model"] = {"predictors": predictors, "composite": ["weekend"], "splits": 6}

@@ -65,8 +65,8 @@ class Process:
     def is_running(self):
         return self._process.poll() is None
 
-    def children(self):
-        command = ["pgrep", "-P", str(self._process.pid)]
+    def children(self, pattern):
+        command = ["pgrep", "-P", str(self._process.pid), "-f", pattern]
         return [int(pid) for pid in subprocess.run(command, capture_output=True).stdout.split()]
 
     def finish(self, status=0):
@@ -160,7 +160,8 @@ class Cluster:
         return json.loads(fetch(f"http://127.0.0.1:{self._page}/json/") or "null")
 
     def executors(self):
-        return [pid for worker in self.processes["spark-worker"] for pid in worker.children()]
+        workers = self.processes["spark-worker"]
+        return [pid for worker in workers for pid in worker.children("ExecutorBackend")]
 
     def submit(self, stage, config, flags):
         *submit, job, _ = self.command("driver")

@@ -71,9 +71,11 @@ def test_an_executor_and_the_tracking_server_lost_in_the_fit(cluster, game, tmp_
         os.kill(victim, signal.SIGKILL)
         cluster.stop("mlflow")
         assert not (out / "model.json").exists()
-        assert "not recorded" in driver.finish()
+        said = driver.finish()
     finally:
         driver.kill()
+    assert "Lost executor" in said
+    assert "not recorded" in said
     assert_same_results(out, game / "out")
 
     assert "Cannot use the MLflow store" in cluster.submit("run", config, JARS).finish(status=1)
