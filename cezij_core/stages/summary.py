@@ -20,7 +20,9 @@ def closing_summary(
     for result in results:
         wrapped = [line for text in result.headlines for line in textwrap.wrap(text, width)]
         lines += [_row("" if index else result.stage, line) for index, line in enumerate(wrapped)]
-    lines += ["", _row("Results", config.output)]
+    if lines[-1]:
+        lines.append("")
+    lines.append(_row("Results", config.output))
     if tables := sorted(name for result in results for name in result.tables):
         lines.append(_row("Tables", f"{', '.join(tables)} (Delta)"))
     if any("report.html" in result.files for result in results):

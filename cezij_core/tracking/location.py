@@ -46,8 +46,9 @@ def locate_store(config: Config, config_path: str | Path) -> StoreLocation:
             f"'{redact(uri)}' is no MLflow tracking URI. Give a server, such as "
             "http://localhost:5000, or a database, such as sqlite:///mlflow.db."
         )
-    folders = "/".join(redact(config.output).split("/")[-2:])
-    stamp = f"{folders} {datetime.now():%Y-%m-%d %H:%M}"
+    # MLflow's table shows about 15 letters of a name, so what tells runs apart comes early.
+    *_, parent, name = redact(config.output).split("/")
+    stamp = f"{parent if name in ('out', 'output') else name} {datetime.now():%H:%M %d %b %Y}"
     return StoreLocation(
         uri=sqlite.uri_of(database) if database else str(uri).rstrip("/"),
         experiment=config.mlflow.experiment or os.environ.get("MLFLOW_EXPERIMENT_NAME") or "cezij",
