@@ -130,7 +130,7 @@ class ScoreSums(Sums):
             return difference, np.nan
         contrast[0] = -difference
         variance = contrast @ self.products @ contrast * self.players / (self.players - 1)
-        return difference, np.sqrt(max(variance, 0.0)) / self.totals[0]
+        return difference, np.sqrt(np.maximum(variance, 0.0)) / self.totals[0]
 
 
 def error_ratios(model: ModelSums, reference: ModelSums) -> list[float]:

@@ -31,18 +31,14 @@ def map_players(
     panel: DataFrame, function: Callable[[pd.DataFrame], pd.DataFrame], schema: StructType | str
 ) -> DataFrame:
     """Apply `function` to batches that hold all of each player's rows, in no order of days."""
-
-    def task(pieces: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        return map(function, rejoin_players(pieces))
-
-    together = panel.repartition("player_id").sortWithinPartitions("player_id")
-    return together.mapInPandas(task, schema)
+    return _map_pieces(
+        _together(panel), lambda pieces: map(function, rejoin_players(pieces)), schema
+    )
 
 
 def sum_players(panel: DataFrame, function: Callable[[pd.DataFrame], T]) -> T | None:
     """Add up `function`'s results over batches of whole players. None if there are no rows."""
-    together = panel.repartition("player_id").sortWithinPartitions("player_id")
-    return sum_partitions(together, lambda pieces: map(function, rejoin_players(pieces)))
+    return sum_partitions(_together(panel), lambda pieces: map(function, rejoin_players(pieces)))
 
 
 def sum_partitions(
@@ -56,7 +52,7 @@ def sum_partitions(
             yield pd.DataFrame({"total": [pickle.dumps(reduce(operator.add, results, first))]})
 
     with plain_errors():
-        rows = frame.mapInPandas(task, "total binary").collect()
+        rows = _map_pieces(frame, task, "total binary").collect()
     return reduce(operator.add, (pickle.loads(row.total) for row in rows)) if rows else None
 
 
@@ -69,3 +65,21 @@ def plain_errors() -> Iterator[None]:
         if found := re.search(r"CezijError: (.*)", str(error)):
             raise CezijError(found[1]) from None
         raise
+
+
+def _together(panel: DataFrame) -> DataFrame:
+    return panel.repartition("player_id").sortWithinPartitions("player_id")
+
+
+def _map_pieces(
+    frame: DataFrame,
+    task: Callable[[Iterable[pd.DataFrame]], Iterator[pd.DataFrame]],
+    schema: StructType | str,
+) -> DataFrame:
+    """Columns travel by position, because mapInPandas reads a dot in a name as a field."""
+    names = frame.columns
+
+    def named(pieces: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        return task(piece.set_axis(names, axis=1, copy=False) for piece in pieces)
+
+    return frame.toDF(*(f"column_{k}" for k in range(len(names)))).mapInPandas(named, schema)

@@ -2,6 +2,7 @@
 
 import warnings
 from importlib.metadata import version
+from importlib.resources import as_file, files
 from pathlib import Path
 
 import mlflow.pyfunc
@@ -16,15 +17,16 @@ from cezij_core.frames.scoring import columns_predicted
 
 def save_model(model_json: Path, folder: Path) -> None:
     """Requirements are given, because inferring them loads the model in a second process."""
-    with warnings.catch_warnings():
+    code = as_file(files("cezij_core.tracking") / "pyfunc_code.py")  # the package may be a zip
+    with code as code_file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*An input example")  # it would be a player's data
         mlflow.pyfunc.save_model(
             str(folder),
-            python_model=str(Path(__file__).with_name("pyfunc_code.py")),
+            python_model=str(code_file),
             artifacts={"model": str(model_json)},
             signature=_signature(Fitted.from_json(model_json.read_text(encoding="utf-8"))),
             pip_requirements=[f"{name}=={version(name)}" for name in ("cezij", "mlflow")],
-            uv_project_path=Path(__file__).parent,  # or the working folder's lock file is copied in
+            uv_project_path=model_json.parent,  # or the working folder's lock file is copied in
         )
 
 
@@ -39,4 +41,4 @@ def _signature(fitted: Fitted) -> ModelSignature:
         inputs.setdefault(name, ColSpec(AnyType() if name in encoding.levels else "double", name))
     outputs = [ColSpec("string", "player_id"), ColSpec("long", "day")]
     outputs += [ColSpec("double", name) for name in columns_predicted(fitted)]
-    return ModelSignature(Schema(list(inputs.values())), Schema(outputs))
+    return ModelSignature(Schema([*inputs.values()]), Schema([*outputs]))

@@ -1,27 +1,10 @@
 import numpy as np
 import pytest
-from scipy.special import expit, logit
 from sklearn.metrics import adjusted_rand_score
 
+from benchmarks.planted_segments import planted
 from cezij_core.errors import CezijError
 from cezij_core.prediction.segments import find_centres, nearest, pair_agreement
-
-DAYS = np.arange(30)
-HAZARDS = np.array(
-    [
-        np.full(30, 0.003),
-        np.full(30, 0.2),
-        np.where(DAYS < 15, 0.002, 0.15),
-        np.where(DAYS < 4, 0.15, 0.001),
-    ]
-)
-
-
-def planted(shares, spread, seed, players=1500):
-    rng = np.random.default_rng(seed)
-    truth = rng.choice(len(shares), players, p=shares)
-    hazards = expit(logit(HAZARDS[truth]) + spread * rng.normal(size=(players, 1)))
-    return 1 - np.cumprod(1 - hazards, axis=1), truth
 
 
 @pytest.mark.parametrize(
@@ -48,7 +31,7 @@ def test_equal_curves_are_one_segment(curves):
 
 
 def test_a_count_is_obeyed_unless_there_are_too_few_curves():
-    assert len(find_centres(planted([1], 0.5, 0, players=30)[0], seed=0, count=3)[0]) == 3
+    assert len(find_centres(planted([1], 0.5, 0)[0][:30], seed=0, count=3)[0]) == 3
     with pytest.raises(CezijError, match="only 1 different"):
         find_centres(np.zeros((200, 30)), seed=0, count=2)
 
