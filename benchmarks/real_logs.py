@@ -1,6 +1,6 @@
 """The public logs in the folder that CEZIJ_DATA names, as configs and as panels.
 
-`python -m benchmarks.real_logs` builds each panel and prints its counts.
+`python -m benchmarks.real_logs` builds each panel and prints its account.
 """
 
 import os

@@ -21,7 +21,7 @@ from cezij_core.spark.intake.logs import Logs
 from cezij_core.spark.intake.times import DAY
 
 PLAYER_COLUMNS = ("installed", "followup", "played", "installed_before_logs", "conflicts")
-_BATCH_PLAYERS = 1000  # some 60,000 rows of the panel
+_BATCH_ROWS = 200_000  # of the panel, if every player were followed throughout
 
 
 def attribute_columns(attributes: Iterable[str], layout: Layout) -> dict[str, str]:
@@ -138,10 +138,11 @@ def sum_days(logs: Logs, players: DataFrame, layout: Layout) -> DataFrame:
 def expand(days: DataFrame, layout: Layout, attributes: list[str]) -> DataFrame:
     """Add the silent days and the predictors."""
     schema = pa.schema([*layout.schema, *(pa.field(name, pa.string()) for name in attributes)])
+    at_once = _BATCH_ROWS // (layout.last_date - layout.first_date + 1)
 
     def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for some in rejoin_players(batch.to_pandas() for batch in batches):
-            for _, fewer in some.groupby(pd.factorize(some["player_id"])[0] // _BATCH_PLAYERS):
+            for _, fewer in some.groupby(pd.factorize(some["player_id"])[0] // at_once):
                 rows = expand_days(fewer, layout)
                 yield pa.RecordBatch.from_pandas(rows, schema, preserve_index=False, nthreads=1)
 

@@ -14,7 +14,7 @@ from cezij_core.config.base import Location, is_uri
 from cezij_core.errors import CezijError
 from cezij_core.redaction import redact
 from cezij_core.spark.intake.guessing import Guess, find_arms, guess_files
-from cezij_core.spark.intake.sampling import SAMPLE_ROWS, Cells, take_sample
+from cezij_core.spark.intake.sampling import SAMPLE_ROWS, Cells, list_logs, take_sample
 from cezij_core.spark.session import start_spark
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
@@ -23,8 +23,11 @@ _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 def run(files: list[str], to: Path) -> Path:
     if to.exists():
         raise CezijError(f"{to} exists. Remove it, or name another file with --to.")
-    locations = dict.fromkeys(TypeAdapter(list[Location]).validate_python(files))
+    given = TypeAdapter(list[Location]).validate_python(files)
     spark = start_spark()
+    locations = dict.fromkeys(log for location in given for log in list_logs(spark, location))
+    if not locations:
+        raise CezijError(f"{', '.join(files)} holds no log. Name CSV, JSON, Parquet or Delta data.")
     guesses = guess_files([take_sample(spark, location) for location in locations])
     to.parent.mkdir(parents=True, exist_ok=True)
     to.write_text(draft(guesses, to.absolute().parent), encoding="utf-8")

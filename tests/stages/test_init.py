@@ -30,8 +30,10 @@ def test_odd_names_stay_names_and_doubts_are_asked(spark, tmp_path, capsys):
     text = 'Export\n\nSpieler;Wann;Length;"kills: #1"\n' + "".join(
         f"s{n % 3};0{n}/02/2026 10:00;{n}00;{n}\n" for n in range(1, 9)
     )
-    sessions = draft(tmp_path, {"log-1.csv": text, "log-2.csv": text}).logs.sessions
-    assert sessions.path == str(tmp_path / "{log-1.csv,log-2.csv}")
+    sessions = draft(
+        tmp_path, {"jan.csv": text, "feb.csv": text, "README.md": "Our logs"}
+    ).logs.sessions
+    assert sessions.path == str(tmp_path / "{jan.csv,feb.csv}")
     assert (sessions.player, sessions.start, sessions.duration) == ("Spieler", "Wann", "Length")
     assert (sessions.duration_unit, sessions.counters) == ("seconds", ("kills: #1",))
     assert sessions.date_order is None
@@ -68,7 +70,7 @@ def test_an_existing_config_is_never_overwritten(tmp_path):
 
 
 def test_real_logs_with_three_tables(data_folder, spark, tmp_path):
-    files = sorted(map(str, (data_folder / "super_jetroid").glob("*.gz")))
+    files = [str(data_folder / "super_jetroid")]
     logs = load_config(init.run(files, tmp_path / "draft.yaml")).logs
     assert (logs.sessions.duration, logs.sessions.duration_unit) == ("session_duration", "minutes")
     assert (logs.engagement[0].time, logs.engagement[0].amount) == ("time", "item_revenue")

@@ -75,7 +75,7 @@ def _bulk(dates: NDArray[np.int64], players: Floats, end: bool) -> int:
     for place in np.flatnonzero((beyond > 0) & (beyond < total / 2)):
         empty = dates[place + 1] - dates[place] - 1
         few = beyond[place] <= max(0.01 * total, min(3, 0.25 * total))
-        if empty > 3 * 365 or (few and empty > 90):
+        if empty > 3 * 365 or (empty > 90 and (few or beyond[place] <= 0.05 * total)):
             return int(place + 1)
         if not (end and few):
             continue
@@ -83,7 +83,8 @@ def _bulk(dates: NDArray[np.int64], players: Floats, end: bool) -> int:
         days = min(_WEEK, dates[place] - dates[0] + 1)
         usual = np.median(np.r_[recent, np.zeros(days - len(recent))])
         trickle = busiest_beyond[place + 1] <= max(2, 0.02 * usual)
-        if trickle and empty >= 2 and usual * empty >= 30:
+        no_return = empty >= _WEEK and busiest_beyond[place + 1] < _OUTAGE_SHARE * usual
+        if (no_return or (trickle and empty >= 2)) and usual * empty >= 30:
             return int(place + 1)
         if trickle and usual >= 30 and players[place] >= usual / 2:
             return int(place + 1 + (empty == 0))  # the next day may be real, and cut short

@@ -35,7 +35,7 @@ _ARM = "variant|arm|ab|treatment|experiment|test_group|bucket"
 _IDENTIFIER = "id|uuid|key|hash|index|unnamed"
 _OUTCOME = "churn(ed)?|payer|paying|status|last|total|retention|retained|ltv|segment|tier|level"
 _SESSION_FILES = "sessions?|logins?|plays|telemetry|activity"
-_EVENT_FILES = "purchases?|revenue|payments?|transactions?|orders?|iaps?|ads|social|chats?"
+_EVENT_FILES = "purchases?|revenue|payments?|transactions?|orders?|iaps?|ads|social|chats?|gifts?"
 _PLAYER_FILES = "players?|users?|installs?|accounts?|assignments?"
 _PROMOTION_FILES = "promos?|promotions?|campaigns?|calendar"
 _USUAL_MINUTES = 15
@@ -77,15 +77,17 @@ def guess_files(samples: list[Sample]) -> list[Guess]:
 
 def _stem(sample: Sample) -> str:
     parts = [part for part in sample.location.split("/") if not re.search(r"[*?{]", part)]
-    return parts[-1].partition(".")[0]
+    return re.sub(r"\d+", "_", parts[-1].partition(".")[0])
 
 
 def _join_parts(samples: list[Sample]) -> list[Sample]:
-    """Files with the same columns, whose names differ only in digits, are parts of one log."""
+    """Files with the same columns, are parts of one log, unless they are named as different ones."""
     logs: dict[tuple[str, frozenset[str]], list[Sample]] = {}
     for sample in samples:
         names = frozenset(plain_name(cells.name) for cells in sample.columns)
-        logs.setdefault((re.sub(r"\d+", "", _stem(sample)), names), []).append(sample)
+        kinds = f"{_SESSION_FILES}|{_EVENT_FILES}|{_PLAYER_FILES}".split("|")
+        kind = next((word for word in kinds if mentions(_stem(sample), word)), "")
+        logs.setdefault((kind, names), []).append(sample)
     joined = []
     for first, *others in logs.values():
         if others:

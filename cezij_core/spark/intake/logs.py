@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,6 +22,13 @@ from cezij_core.spark.intake.files import unreadable_files
 from cezij_core.spark.intake.parsing import parse
 from cezij_core.spark.intake.reading import Table, open_table
 from cezij_core.spark.intake.spelling import Hint, Spelling
+
+# Cached rows are read a few times only, so compressing them costs more than it saves. And a small
+# log should not be spread over the 200 partitions that a cluster has by default.
+_CACHING = {
+    "spark.sql.inMemoryColumnarStorage.compressed": "false",
+    "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning": "true",
+}
 
 
 @dataclass(frozen=True)
@@ -63,8 +70,9 @@ def open_logs(spark: SparkSession, config: LogsConfig) -> Iterator[Logs]:
         name: open_table(spark, reader.source.path, list(reader.columns.values()))
         for name, reader in readers.items()
     }
-    rows = _compare(tables, readers)
-    try:
+    with _unless_set(spark, _CACHING), ExitStack() as cached:
+        rows = _compare(tables, readers)
+        cached.callback(rows.unpersist)
         hours, hints = _take_census(rows, config)
         settled = {
             name: replace(
@@ -76,6 +84,7 @@ def open_logs(spark: SparkSession, config: LogsConfig) -> Iterator[Logs]:
         if settled != readers:  # The first reading had to guess, and guessed wrong.
             rows.unpersist()
             rows = _compare(tables, settled)
+            cached.callback(rows.unpersist)
             hours, hints = _take_census(rows, config)
         coverage = find_coverage(hours, config) or Coverage(0, -1, ())
         timed = [name for name in readers if Hint.CLOCK in hints[name]]
@@ -83,8 +92,18 @@ def open_logs(spark: SparkSession, config: LogsConfig) -> Iterator[Logs]:
         accounts = count_rows(judged, config)
         refuse_losses(judged, accounts, config)
         yield Logs(config, cleaning.unify_levels(judged), coverage, accounts)
+
+
+@contextmanager
+def _unless_set(spark: SparkSession, settings: dict[str, str]) -> Iterator[None]:
+    ours = [key for key in settings if spark.conf.get(key, None) is None]
+    for key in ours:
+        spark.conf.set(key, settings[key])
+    try:
+        yield
     finally:
-        rows.unpersist()
+        for key in ours:
+            spark.conf.unset(key)
 
 
 def _compare(tables: dict[str, Table], readers: dict[str, Fields]) -> DataFrame:

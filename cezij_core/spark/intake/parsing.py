@@ -74,9 +74,9 @@ def _choose(frame: DataFrame, table: Table, fields: Fields, name: str) -> DataFr
         if kind == "string" and not column.startswith("_")
     }
     epoch = F.expr("timestamp_ntz'1970-01-01 00:00:00'")
-    names = list(table.columns)
+    names = list(dict.fromkeys(table.columns.values()))
     for role, wanted in fields.columns.items():
-        column = table.columns[names[locate_columns(names, [wanted], name)[0]]]
+        column = names[locate_columns(names, [wanted], name)[0]]
         if role == "time":
             values[column] = F.timestamp_add("MICROSECOND", "_read.clock", epoch)
         elif role == "amount" or role.startswith("counter"):
@@ -88,6 +88,6 @@ def _choose(frame: DataFrame, table: Table, fields: Fields, name: str) -> DataFr
         said = str(error).strip().splitlines()[0].partition(" Did you mean")[0]
         raise CezijError(
             f"{name}: `where` is not a condition on this file's columns "
-            f"({', '.join(table.columns.values())}). Put text in single quotes, as in "
+            f"({', '.join(names)}). Put text in single quotes, as in "
             f"kind = 'iap'. Spark said: {said[:200]}"
         ) from None

@@ -10,7 +10,7 @@ import pyarrow as pa
 from pyspark.sql import SparkSession
 
 from cezij_core.frames.calendar import plain_name
-from cezij_core.spark.intake.files import unreadable_files
+from cezij_core.spark.intake.files import SourceFiles, unreadable_files
 from cezij_core.spark.intake.numbers import read_minutes
 from cezij_core.spark.intake.parsing import for_python
 from cezij_core.spark.intake.reading import open_table
@@ -18,6 +18,8 @@ from cezij_core.spark.intake.spelling import Hint, hints_in, tidy, without_blank
 from cezij_core.spark.intake.times import DAY, read_times
 
 SAMPLE_ROWS = 20_000
+_MOST_LOGS = 12
+_NO_LOG = r"(?i)^(readme|licen[cs]e)|\.(md|ya?ml|pdf|html)$"
 _MOST = 0.7  # of the values that are given; a file may hold some that are spoilt
 _TIME_WORDS = (
     "time|timestamp|ts|date|datetime|day|at|start|end|started|ended|login|install|installed"
@@ -54,6 +56,18 @@ def mentions(name: str, words: str) -> bool:
     """Whether a whole word of the name, in snake or camel case, matches the pattern."""
     spaced = plain_name(re.sub(r"([a-z])([A-Z])", r"\1_\2", name))
     return re.search(f"(^|_)({words})(_|$)", spaced) is not None
+
+
+def list_logs(spark: SparkSession, location: str) -> list[str]:
+    """Split a folder that holds a few different files. Numbered parts of one log stay together."""
+    files = SourceFiles(spark, location)
+    if files.is_delta():
+        return [location]
+    paths = files.paths()
+    logs = [path for path in paths if not re.search(_NO_LOG, path.rpartition("/")[2])]
+    beginnings = {re.split(r"\d", path.rpartition("/")[2])[0] for path in logs}
+    whole = logs == paths and (len(beginnings) == 1 or len(logs) > _MOST_LOGS)
+    return [location] if whole else logs
 
 
 def take_sample(spark: SparkSession, location: str) -> Sample:

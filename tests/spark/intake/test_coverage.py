@@ -59,6 +59,16 @@ def test_a_trickle_of_wrong_clocks_does_not_extend_the_data():
     assert cover(hourly([1000] * 60), trickle) == Coverage(0, 60, (60,))
 
 
+@pytest.mark.parametrize("batch", [(90, 100), (400, 2000)])
+def test_a_batch_dated_ahead_does_not_extend_the_data(batch):
+    assert cover(hourly([1000] * 60), [batch]) == Coverage(0, 59, ())
+
+
+def test_a_full_day_after_an_outage_is_kept():
+    level = np.r_[[1000] * 200, [0] * 10, 1000]
+    assert cover(hourly(level)) == Coverage(0, 210, tuple(range(200, 210)))
+
+
 def test_early_testers_are_kept():
     assert cover(hourly([1000] * 60), [(-20, 3)]).first_date == -20
 
