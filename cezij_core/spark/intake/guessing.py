@@ -81,7 +81,7 @@ def _stem(sample: Sample) -> str:
 
 
 def _join_parts(samples: list[Sample]) -> list[Sample]:
-    """Files with the same columns, are parts of one log, unless they are named as different ones."""
+    """Files with the same columns are parts of one log, unless their names say otherwise."""
     logs: dict[tuple[str, frozenset[str]], list[Sample]] = {}
     for sample in samples:
         names = frozenset(plain_name(cells.name) for cells in sample.columns)
