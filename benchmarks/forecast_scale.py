@@ -3,6 +3,7 @@
     python -m benchmarks.forecast_scale [--players 200000]
 
 Memory is the peak resident size of each process under this one, from /proc, so it needs Linux.
+The one JVM is both driver and executor, and is given a heap of 1 GB.
 """
 
 import argparse
@@ -41,7 +42,7 @@ def main(players: int) -> None:
         for block, days in enumerate(play(game)):
             table = pa.Table.from_pandas(expand_days(days, game.layout), schema)
             parquet.write_table(table, f"{folder}/{block}.parquet")
-        panel = start_spark().read.parquet(f"file:{folder}")
+        panel = start_spark({"spark.driver.memory": "1g"}).read.parquet(f"file:{folder}")
         rows, began = panel.count(), time.perf_counter()
         result = forecast(true_model(), panel)
         forecast_players = result.players.count()

@@ -3,7 +3,8 @@
     python -m benchmarks.forecast_what_if [--games 20] [--players 4000]
 
 Each game's first 60 days are fitted, selection included. Its next 14 are played twice with the
-same random numbers: with no promotion, and with promotion vi in the first week.
+same random numbers: with no promotion, and with promotion vi in the first week. A forecast's
+interval should hold what happens, and a what-if's the difference that the true model expects.
 """
 
 import argparse
@@ -12,8 +13,10 @@ from dataclasses import replace
 import pandas as pd
 
 import cezij_core as cz
+from cezij_core.api.forecast import forecast
 from cezij_core.simulation.game import ATTRIBUTES, LAUNCH, PREDICTORS, Game, usual_promotions
 from cezij_core.simulation.players import simulate_panel
+from cezij_core.simulation.truth import true_model
 
 DAYS, AHEAD = 60, 14
 OUTCOMES = ["active", "activity", "engagement"]
@@ -27,10 +30,16 @@ def one_game(players: int, seed: int) -> pd.DataFrame:
     promoted = simulate_panel(replace(game, promotions=(*usual_promotions(DAYS), run)))
     before = plain[plain["date"] < start]
     model = cz.fit(before, predictors=[*PREDICTORS, *ATTRIBUTES], composite=["weekend"], seed=seed)
-    result = model.forecast(before, AHEAD, what_if={"sale": [("vi", start, end)]}, seed=seed)
+    question = {"days": AHEAD, "what_if": {"sale": [("vi", start, end)]}, "seed": seed}
+    result, ideal = model.forecast(before, **question), forecast(true_model(), before, **question)
     totals, changes = result.totals, result.what_if.rename(columns={"difference": "expected"})
     totals["actual"] = plain.loc[plain["date"] >= start, OUTCOMES].sum().to_numpy()
     changes["actual"] = (promoted[OUTCOMES].sum() - plain[OUTCOMES].sum()).to_numpy()
+    totals["true_model"], changes["true_model"] = (
+        ideal.totals["expected"],
+        ideal.what_if["difference"],
+    )
+    totals["target"], changes["target"] = totals["actual"], changes["true_model"]
     return pd.concat([totals.assign(what="forecast"), changes.assign(what="what-if")])
 
 
@@ -40,9 +49,9 @@ if __name__ == "__main__":
     parser.add_argument("--players", type=int, default=4000)
     options = parser.parse_args()
     games = pd.concat(one_game(options.players, seed) for seed in range(options.games))
-    games["inside"] = games.eval("low <= actual <= high")
-    games["absolute_error"] = (games["expected"] - games["actual"]).abs()
+    games["inside"] = games.eval("low <= target <= high")
+    games["absolute_error"] = (games["expected"] - games["target"]).abs()
     games["half_width"] = (games["high"] - games["low"]) / 2
-    columns = ["expected", "actual", "absolute_error", "half_width", "inside"]
+    columns = ["expected", "true_model", "actual", "absolute_error", "half_width", "inside"]
     print(f"Means over {options.games} games")
     print(games.groupby(["what", "measure"])[columns].mean().round(2).to_string())

@@ -51,6 +51,11 @@ def forecast(
 
 def answer(panel: Any, question: Question, last_date: int) -> Forecast:
     """Forecast from `last_date`, counted from 1970-01-01, on the panel's own engine."""
+    if not question.reading.from_history:
+        progress.note(
+            "This is not a whole panel as cezij builds it, so its predictors cannot be carried "
+            "forward. The forecast draws each day's from the player's own recent days."
+        )
     _note_idle_promotions(question, last_date)
     if not isinstance(panel, pd.DataFrame):
         from cezij_core.spark.forecast import forecast_frame

@@ -17,7 +17,7 @@ from cezij_core.model.history import HISTORY, replay, wait
 from cezij_core.model.parameters import Floats
 from cezij_core.model.rows import Flags, Integers, Rows
 from cezij_core.prediction.filtering import final_states
-from cezij_core.prediction.forecast_inputs import Carry, Origins
+from cezij_core.prediction.forecast_inputs import DAY, Carry, Origins
 from cezij_core.prediction.forecast_returns import Returns
 
 _DONORS = 28  # a player's most recent days, or active days
@@ -56,11 +56,17 @@ class Reading:
         return set(_BUILT) <= set(self.offered) and not set(HISTORY).isdisjoint(self.offered)
 
     @cached_property
+    def _numeric(self) -> dict[str, int]:
+        """The terms that are no level of an attribute, with their columns of the design."""
+        encoding = self.fitted.encoding
+        return {term: k for k, term in enumerate(encoding.terms) if term in encoding.columns}
+
+    @cached_property
     def today(self) -> list[str]:
         """The counts that the model looks back on, sessions first."""
         wanted = [
             TODAY + term.removeprefix(YESTERDAY)
-            for term in self.fitted.encoding.terms
+            for term in self._numeric
             if term.startswith(YESTERDAY) and term not in (*HISTORY, YESTERDAY + "sessions")
         ]
         if not self.from_history:
@@ -86,19 +92,17 @@ class Reading:
 
     def carry(self, flags: dict[str, Flags], days: int) -> Carry:
         """`flags` has the weekdays and promotions of the days ahead."""
-        terms, names = self.fitted.encoding.terms, recalled_names(self.today)
-        recalled = [(k, names.index(term)) for k, term in enumerate(terms) if term in names]
-        dated = [
-            k for k, term in enumerate(terms) if term in WEEKDAYS or term.startswith(PROMOTION)
-        ]
+        places = {name: k for k, name in enumerate(recalled_names(self.today))} | {"day": DAY}
+        recalled = [(k, places[term]) for term, k in self._numeric.items() if term in places]
+        dated = [term for term in self._numeric if term in WEEKDAYS or term.startswith(PROMOTION)]
         calendar = np.zeros((days, len(dated)))
-        for place, k in enumerate(dated):
-            calendar[:, place] = flags.get(terms[k], 0.0)
+        for place, term in enumerate(dated):
+            calendar[:, place] = flags.get(term, 0.0)
         return Carry(
             self.from_history,
             self.counts_sessions,
             np.array(recalled, np.int64).reshape(-1, 2),
-            np.array(dated, np.int64),
+            np.array([self._numeric[term] for term in dated], np.int64),
             calendar,
         )
 
@@ -127,7 +131,7 @@ def signs_of_life(rows: Rows) -> Flags:
 def silences(rows: Rows) -> Integers:
     """The complete days between each row and the sign of life before it. Zero on a first row."""
     so_far = np.cumsum(rows.complete)
-    after = np.roll(so_far - np.maximum.accumulate(so_far * signs_of_life(rows)), 1)
+    after: Integers = np.roll(so_far - np.maximum.accumulate(so_far * signs_of_life(rows)), 1)
     after[rows.starts[:-1]] = 0
     return after
 
@@ -163,7 +167,7 @@ def origins(
         lapsed = silence >= churn.silent_days
         active_days = np.bincount(player, rows.active, n)
         comebacks[lapsed] = returns.chances(
-            silence[lapsed], active_days[lapsed], days, churn.silent_days
+            silence[lapsed].astype(float), active_days[lapsed], days, churn.silent_days
         )
         # Someone who has never played lends their one blank day.
         lends = rows.active.copy()
@@ -204,4 +208,5 @@ def _roots(covariances: Floats) -> Floats:
     """Cholesky factors, with a ridge for the variances that are zero or perfectly correlated."""
     variances = np.diagonal(covariances, axis1=1, axis2=2)
     ridge = 1e-8 * np.abs(variances) + 1e-12
-    return np.linalg.cholesky(covariances + ridge[:, :, None] * np.eye(covariances.shape[1]))
+    raised = covariances + ridge[:, :, None] * np.eye(covariances.shape[1])
+    return np.asarray(np.linalg.cholesky(raised), float)

@@ -8,6 +8,7 @@ import pandas as pd
 from cezij_core.errors import CezijError
 from cezij_core.frames.fitted import Fitted
 from cezij_core.frames.forecast_origins import Reading, day_numbers, owners, signs_of_life, silences
+from cezij_core.frames.panel import SESSIONS
 from cezij_core.frames.rows import read_rows
 from cezij_core.model.parameters import Floats
 from cezij_core.model.parts import ACTIVITY, AMOUNTS, ENGAGEMENT
@@ -66,6 +67,10 @@ def survey(batch: pd.DataFrame, reading: Reading, last_date: int) -> Survey:
                 "A forecast rebuilds each player's history, so it needs their rows from day 1 on, "
                 f"with none left out: see player {panel.ids[player[skipped.argmax()]]}."
             )
+        timed = rows.activity > 0
+        sessions = batch[SESSIONS].to_numpy()[panel.order]
+        if reading.counts_sessions and (rows.activity[timed] != sessions[timed]).any():
+            raise CezijError("A forecast needs the panel's column yesterday_sessions.")
         signs, dates = signs_of_life(rows), day_numbers(batch["date"])[panel.order]
         recent = rows.complete & (day > 1) & (silence < fitted.churn.silent_days)
     returns = tally_returns(player[signs], dates[signs], last_date, fitted.churn.silent_days)

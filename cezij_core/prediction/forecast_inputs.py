@@ -17,6 +17,7 @@ Flags = NDArray[np.bool_]
 
 _PATH_BITS = 6
 PATHS = 2**_PATH_BITS
+DAY = -1  # stands in `Carry.recalled` for the panel's `day`, which a model may use as it is
 LAST_ACTIVE, CONFIRMATION, GIVEN = range(3)
 RULES = {"last_active": LAST_ACTIVE, "confirmation": CONFIRMATION, "given": GIVEN}
 

@@ -5,12 +5,13 @@ import math
 import numpy as np
 
 from cezij_core.compiled import compiled
-from cezij_core.model.history import N_HISTORY, advance, recall
+from cezij_core.model.history import AGE, N_HISTORY, advance, recall
 from cezij_core.model.parameters import Floats
 from cezij_core.model.parts import ACTIVE, ACTIVITY, DROPOUT, ENGAGED, ENGAGEMENT
 from cezij_core.prediction.belief import project, see_event
 from cezij_core.prediction.forecast_inputs import (
     CONFIRMATION,
+    DAY,
     GIVEN,
     LAST_ACTIVE,
     PATHS,
@@ -99,6 +100,7 @@ def play_paths(laws: Laws, carry: Carry, origins: Origins, means: Floats, totals
                 slot = day * _SLOTS
                 if carry.from_history:
                     recall(state, past)
+                    past[DAY] = state[AGE] + 1
                     for k in range(len(recalled)):
                         x[recalled[k, 0]] = past[recalled[k, 1]]
                     for k in range(len(dated)):
@@ -201,6 +203,7 @@ def walk_silence(laws: Laws, carry: Carry, origins: Origins) -> Floats:
                     break
                 if carry.from_history:
                     recall(state, past)
+                    past[DAY] = state[AGE] + 1
                     advance(state, False, True, 0.0, 0.0, past)
                     for k in range(len(recalled)):
                         x[recalled[k, 0]] = past[recalled[k, 1]]

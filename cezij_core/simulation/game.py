@@ -104,6 +104,7 @@ EFFECTS = {
         "log_age": -0.6,
         "yesterday_levels_gained": -0.5,
         "promotion_iii": -0.8,
+        "variant=fast": -0.4,
     },
 }
 # Part, term, standard deviation and the dropout part's loading. Then their correlations.

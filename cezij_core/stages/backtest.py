@@ -1,10 +1,9 @@
 """The backtest in `cezij evaluate`: forecast the last two weeks from before them."""
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from pyspark.sql import DataFrame
 
 from cezij_core import progress
 from cezij_core.api.forecast import answer
@@ -20,13 +19,16 @@ from cezij_core.stages.fit import recipe, split_holdout
 from cezij_core.stages.forecast import planned_calendar
 from cezij_core.stages.panel import load_layout
 
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
 _WHAT_IT_SAW = (
     "The coefficients were estimated again from the training players' days up to the cut, and "
     "the forecast saw no later day. The choice of effects is the final model's, which saw all days."
 )
 
 
-def backtest(context: Context, panel: DataFrame, fitted: Fitted) -> dict[str, float]:
+def backtest(context: Context, panel: "DataFrame", fitted: Fitted) -> dict[str, float]:
     """Write the backtest's files, and return its metrics. `panel` holds every player."""
     layout = load_layout(context)
     if layout is None:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from datetime import date
 
-from cezij_core import progress
 from cezij_core.api.forecast import answer
 from cezij_core.config.forecast import WhatIfConfig
 from cezij_core.frames.calendar import PROMOTION, Promotion, promotion_columns, unknown_promotion
@@ -26,11 +25,6 @@ def run(context: Context) -> None:
         names = {name: name for name in reading.promotions}
     else:
         last_date, names = layout.last_date, _names(layout)
-    if not reading.from_history:
-        progress.note(
-            "The predictors of a ready-made panel cannot be carried forward, so the forecast "
-            "draws each day's from the player's own recent days."
-        )
     what_if = {other.name: _calendar(_runs(other), names) for other in settings.what_if}
     planned = planned_calendar(layout) if layout else ()
     question = Question(reading, settings.days, planned, what_if, context.config.seed)

@@ -84,6 +84,15 @@ def test_lagged_predictors_and_weekdays_are_carried_forward():
     assert daily["active_players"].round(6).tolist() == [0, 1, 0, 1, 1, 1, 0, 1]
 
 
+def test_the_day_moves_on_and_an_attribute_stays_whatever_its_name():
+    terms = {"intercept": -180.0, "day": 40.0, "promotion_group": 80.0}
+    fitted = model(active=terms)
+    encoding = Encoding(fitted.encoding.columns, {"promotion_group": ("a", "b")})
+    panel = panel_of(0, a=[0]).assign(promotion_group="b")
+    daily = forecast(replace(fitted, encoding=encoding), panel, days=3).daily
+    assert daily["active_players"].round(6).tolist() == [0, 1, 1]
+
+
 def test_under_confirmation_churn_is_the_silence_itself():
     rule = Churn(silent_days=3, dated="confirmation")
     plain = model(rule, active={"intercept": 0.0}, dropout={"intercept": -3.0})
@@ -253,6 +262,7 @@ def test_spark_agrees_with_pandas_in_any_order(spark, few):
         (lambda panel: panel[:0], {}, "no rows"),
         (lambda panel: panel.query("day > 3"), {}, "from day 1"),
         (lambda panel: panel.drop(columns="today_upgrades"), {}, "today_upgrades"),
+        (lambda panel: panel.drop(columns="yesterday_sessions"), {}, "yesterday_sessions"),
     ],
 )
 def test_bad_input_is_named(few, change, options, message):
