@@ -157,7 +157,8 @@ class Cluster:
             process.kill()
 
     def status(self):
-        return json.loads(fetch(f"http://127.0.0.1:{self._page}/json/") or "null")
+        with suppress(json.JSONDecodeError):  # While it starts, the master answers with a page.
+            return json.loads(fetch(f"http://127.0.0.1:{self._page}/json/") or "null")
 
     def executors(self):
         workers = self.processes["spark-worker"]
