@@ -14,7 +14,6 @@ from cezij_core.report.drivers import (
     Driver,
     Effect,
     Step,
-    thin_parts,
 )
 from cezij_core.report.finding import Finding, Trust
 from cezij_core.report.results import LEAST_COHORT, Results
@@ -70,13 +69,13 @@ def driver_findings(results: Results, drivers: list[Driver]) -> Iterator[Finding
             yield Finding(title, "drivers", said[0], said[1:] + counted, _trust(fitted, claims))
             continue
         nothing = f"No clear effect of {_on_offer(results)} on {topic.lower()} was found."
-        first, *rest = [*counted[:1], nothing, *said, *counted[1:]]
+        lines = [*counted[:1], nothing, *said, *counted[1:]]
         why = "An effect that was not found may still be there, too small for these data."
         why += " Earlier behaviour is a signal, not a lever." * any(
             claim.step.group == BEHAVIOUR for claim in claims
         )
         trust = Trust("counted", f"{_COUNTED} {why}") if counted else Trust("unclear", why)
-        yield Finding(title, "drivers", first, rest, trust)
+        yield Finding(title, "drivers", lines[0], lines[1:], trust)
 
 
 def _choose(drivers: list[Driver], parts: tuple[str, ...]) -> list[_Claim]:
@@ -139,15 +138,13 @@ def leaving(results: Results) -> str:
 
 
 def _trust(fitted: Fitted, claims: list[_Claim]) -> Trust:
-    first, thin = claims[0], thin_parts(fitted)
+    first = claims[0]
     ranges = (
         f"{change(e.ratio)} ({change(e.low)} to {change(e.high)})" for e in first.effects.values()
     )
     why = f"The headline is a change of {listed(ranges)}."
     if first.firm and (weaker := [claim.step.label for claim in claims if not claim.firm]):
         why += f" Less sure: {listed(weaker)}."
-    if few := [thin[part] for part in first.effects if part in thin]:
-        why += f" It rests on only {min(few)} players."
     dates = min((e.dates for e in first.effects.values() if e.dates is not None), default=FEW_DATES)
     if dates < FEW_DATES:
         why += f" It rests on only {dates} of the dates."

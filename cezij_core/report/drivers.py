@@ -24,7 +24,7 @@ Grade = Literal["firm", "tentative", "unclear"]
 
 PROMOTIONS, CALENDAR, PLAYERS = "Promotions", "Days of the week", "Kinds of player"
 BEHAVIOUR, PREDICTORS = "Earlier behaviour: signals, not levers", "Predictors"
-FEW_PLAYERS = 50  # with an event in the part
+_FEW_PLAYERS = 50  # with an event in the part
 _FIRM_ERRORS, _FIRM_VOTES = 5.0, 0.75
 FEW_DATES = 5  # with fewer, one unusual day could be the whole effect
 _REACH = float(ndtri(0.975))
@@ -88,14 +88,12 @@ def find_drivers(
 
 def usual_level(fitted: Fitted, part: str) -> float:
     """The share of the part's rows with an event, or the geometric mean of its amounts."""
-    (record,) = (record for record in fitted.account.parts if record["part"] == part)
-    return math.exp(record["mean"]) if PARTS.index(part) in AMOUNTS else record["mean"]
+    mean = _record(fitted, part)["mean"]
+    return math.exp(mean) if PARTS.index(part) in AMOUNTS else mean
 
 
-def thin_parts(fitted: Fitted) -> dict[str, int]:
-    """The parts that rest on few players, with their number."""
-    players = {record["part"]: record["players_with_events"] for record in fitted.account.parts}
-    return {part: number for part, number in players.items() if number < FEW_PLAYERS}
+def _record(fitted: Fitted, part: str) -> Mapping[str, Any]:
+    return next(record for record in fitted.account.parts if record["part"] == part)
 
 
 def overlapping_terms(fitted: Fitted) -> set[str]:
@@ -114,7 +112,7 @@ def _steps_of_logs(
     for column, text in {one["column"]: one["name"] for one in facts["promotions"]}.items():
         runs = [one for one in facts["promotions"] if one["column"] == column]
         running = [(run["first_day"] <= days) & (days <= run["last_day"]) for run in runs]
-        if column in terms:
+        if column in terms and np.any(running):
             label, dates = f"Promotion {name(text)}", days[np.any(running, axis=0)]
             yield Step(PROMOTIONS, label, "a day without it", {column: 1}, dates=dates)
     yield from _days_of_the_week(fitted, days)
@@ -211,12 +209,14 @@ def _grade(fitted: Fitted, part: str, terms: list[str], size: float, error: floa
     candidates = max(1, sum(vote["effect"] == "fixed" for vote in account.votes))
     if size < ndtri(1 - 0.025 / candidates) * error or names & set(account.separated):
         return "unclear"  # by Bonferroni's rule, the search could have turned it up by chance
+    if _record(fitted, part)["players_with_events"] < _FEW_PLAYERS:
+        return "unclear"
     contested = any(
         vote["votes"] < _FIRM_VOTES * vote["voters"]
         for vote in account.votes
         if (vote["effect"], vote["part"]) == ("fixed", part) and vote["term"] in terms
     )
-    doubtful = contested or names & set(account.at_bound) or part in thin_parts(fitted)
+    doubtful = contested or names & set(account.at_bound)
     return (
         "tentative" if doubtful or size < _FIRM_ERRORS * error or not account.converged else "firm"
     )

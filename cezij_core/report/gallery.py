@@ -109,7 +109,7 @@ def _validation(results: Results) -> Iterator[Plate]:
 
 def _segments(results: Results) -> Iterator[Plate]:
     curves, profile = results.table("segment_curves.csv"), results.table("segments.csv")
-    if len(curves) and curves["segment"].max() > 0:
+    if len(curves) and curves["segment"].max() > 0 and not results.lacks_churn:
         figure = outlook_figures.segments(curves, profile, results.last_date, results.promotions)
         caption = "Each segment's mean, and the middle half of its players, with their number."
         yield Plate.of("segments/churn_curves", figure, caption)

@@ -35,7 +35,10 @@ _TRAITS = {
 
 def outlook_findings(results: Results) -> Iterator[Finding]:
     segments, totals = segment_table(results), results.table("forecast/totals.csv")
-    if len(segments):
+    if results.lacks_churn:
+        why = "The model has no dropout part. The notes on the fit say why."
+        yield Finding("Who is at risk", "fit", "These data cannot tell.", [], Trust("unclear", why))
+    elif len(segments):
         yield _at_risk(results, segments)
     if len(totals):
         yield _forecast(results, totals)
@@ -44,8 +47,8 @@ def outlook_findings(results: Results) -> Iterator[Finding]:
 def segment_table(results: Results) -> pd.DataFrame:
     """Add how many of each segment are still there, and how many of these will leave."""
     table = results.table("segments.csv")
-    if table.empty:
-        return table
+    if table.empty or results.lacks_churn:
+        return pd.DataFrame()
     (left,) = (column for column in table if column.startswith("p_left_"))
     there, traits = table["players"] * table["p_alive"], results.table("segment_traits.csv")
     return table.assign(
@@ -154,6 +157,8 @@ def _forecast(results: Results, totals: pd.DataFrame) -> Finding:
             f"{listed(changes) or 'no change'}."
         )
     details.append("Players who have yet to install are not counted.")
+    if results.lacks_churn:
+        details.append("With no dropout part, nobody leaves for good, so this may be too high.")
     headline = (
         f"Today's players will bring about {first} in the next {totals['days'].iloc[0]} days."
     )

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import pandas as pd
 
 from cezij_core.frames.fitted import Fitted
+from cezij_core.model.parts import DROPOUT
 
 LEAST_COHORT = 30  # players who reached an age, for its rates to be shown
 
@@ -79,6 +80,11 @@ class Results:
         """The game by "date" or by the players' "age"."""
         days = self.table("panel_by_day.csv")
         return days[days["by"] == clock] if len(days) else days
+
+    @property
+    def lacks_churn(self) -> bool:
+        """Whether the model has no dropout part, and so takes it that nobody leaves."""
+        return self.fitted is not None and not self.fitted.parameters.parts[DROPOUT]
 
     @property
     def unit(self) -> str:

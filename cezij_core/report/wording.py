@@ -115,7 +115,7 @@ def change(ratio: float) -> str:
 
 
 def p_value(value: float) -> str:
-    return "<0.0001" if value < 1e-4 else number(value, 2)
+    return "< 0.0001" if value < 1e-4 else number(value, 2)
 
 
 def day(date: Any) -> str:

@@ -76,7 +76,7 @@ THIN = {"part": "dropout", "rows": 900, "mean": 0.1, "players_with_events": 49}
         ("tentative", 0.1, {"votes": [VOTE | {"votes": 7}]}, {}),
         ("tentative", 0.1, {"converged": False}, {}),
         ("tentative", 0.1, {"at_bound": ["dropout:promotion_sale"]}, {}),
-        ("tentative", 0.1, {"parts": [THIN]}, {}),
+        ("unclear", 0.1, {"parts": [THIN]}, {}),
         ("tentative", 0.1, {}, {"last_date": "2025-04-11"}),  # four of its dates are confirmed
         ("firm", 0.1, {}, {"last_date": "2025-04-12"}),
         ("tentative", 0.5, {}, {}),
@@ -90,3 +90,9 @@ def test_grades(make, grade, error, account, facts):
     fitted = make.model({"dropout": {"promotion_sale": -1.0}}, error=error)
     fitted = replace(fitted, account=replace(fitted.account, **account))
     assert effects(fitted, make.facts(**facts))["Promotion Sale", "dropout"].grade == grade
+
+
+def test_a_promotion_that_has_yet_to_run_is_not_said_to_do_nothing(make):
+    fitted = make.model({"active": {"promotion_sale": 0.0}})
+    assert len(find_drivers(fitted, make.facts(), {})) == 1
+    assert find_drivers(fitted, make.facts(last_date="2025-03-09"), {}) == []

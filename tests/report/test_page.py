@@ -88,3 +88,11 @@ def test_one_partly_covered_day_draws_nothing(in_folder, make):
     days = make.days().query("day == 1").assign(complete=0)
     files = {"panel.json": make.facts(), "panel_by_day.csv": days}
     assert in_folder(files, lambda context: draw_plates(Results(context.output, {})))["days"] == []
+
+
+def test_a_model_with_no_dropout_part_does_not_say_that_nobody_will_leave(page_of, files, make):
+    some = {name: files[name] for name in files if name.startswith(("segment", "forecast"))}
+    html = page_of(some | {"model.json": make.model({"active": {}}).to_json()})
+    assert "These data cannot tell." in html
+    assert "will leave" not in html
+    assert "segments" not in sections(html)
