@@ -19,7 +19,7 @@ def fit(
     panel: Any,
     *,
     predictors: Sequence[str] | None = None,
-    composite: Sequence[str] = (),
+    composite: Sequence[str] | None = None,
     constraints: Sequence[Constraint] = (),
     splits: int | None = None,
     votes: int | None = None,
@@ -35,7 +35,8 @@ def fit(
     Args:
         panel: a pandas or Spark frame with one row per player and day.
         predictors: the candidates for fixed effects. Default: every column that is no outcome.
-        composite: the predictors that may also have a random slope.
+        composite: the predictors that may also have a random slope. Default: those among
+            timesince, log_age, weekend, yesterday_activity and active_rate_7d.
         constraints: texts such as "active.weekend >= 0", or functions that take the coefficients
             and return cvxpy constraints. They are in the units of the data.
         splits: how many groups of players vote. Default: from the amount of data.

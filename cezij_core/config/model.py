@@ -19,7 +19,7 @@ class ChurnConfig(Section):
 
 class ModelConfig(Section):
     predictors: tuple[str, ...] | None = None
-    composite: tuple[str, ...] = ()
+    composite: tuple[str, ...] | None = None
     constraints: tuple[str, ...] = ()
     splits: PositiveInt | None = None
     votes: PositiveInt | None = None

@@ -17,6 +17,8 @@ from cezij_core.model.rows import Flags
 
 Terms = Mapping[str, Sequence[str]]
 _SAME_DAY = "today_"
+# Players differ in how they lapse, age, use their weekends and build a habit.
+_USUAL_COMPOSITE = ("timesince", "log_age", "weekend", "yesterday_activity", "active_rate_7d")
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Recipe:
     """The arguments of `cezij_core.fit`, which describes them."""
 
     predictors: Sequence[str] | None = None
-    composite: Sequence[str] = ()
+    composite: Sequence[str] | None = None
     constraints: Sequence[Constraint] = ()
     splits: int | None = None
     votes: int | None = None
@@ -42,7 +44,7 @@ class Recipe:
         by_part = [*(self.fixed or {}).items(), *(self.random or {}).items()]
         lists = [
             () if self.predictors is None else self.predictors,
-            self.composite,
+            self._sloped,
             self.constraints,
             self.parts,
         ]
@@ -56,7 +58,7 @@ class Recipe:
                 raise CezijError(f"`{name}` must be a whole number, 1 or more, not {count!r}.")
         if self.votes is not None and self.votes > (self.splits or 0):
             raise CezijError("`votes` needs `splits`, and cannot be more than `splits`.")
-        if self.fixed is not None and (self.predictors is not None or len(self.composite)):
+        if self.fixed is not None and (self.predictors is not None or len(self._sloped)):
             raise CezijError("Give `predictors` and `composite` to select, or `fixed`; not both.")
         if self.fixed is not None and not self.fixed:
             raise CezijError("`fixed` must name at least one part.")
@@ -66,6 +68,10 @@ class Recipe:
             )
         if "dropout" in (self.random or {}):
             raise CezijError("The dropout part shares the others' random effects, and has none.")
+
+    @property
+    def _sloped(self) -> Sequence[str]:
+        return () if self.composite is None else self.composite
 
     @property
     def selects(self) -> bool:
@@ -86,7 +92,7 @@ class Recipe:
             by_part = (*self.fixed.values(), *(self.random or {}).values())
             named = [term for terms in by_part for term in terms if term != INTERCEPT]
         else:
-            named = [*(offered if self.predictors is None else self.predictors), *self.composite]
+            named = [*(offered if self.predictors is None else self.predictors), *self._sloped]
         columns = [name if name in usable else str(name).partition("=")[0] for name in named]
         for name in columns:
             if name in outcomes and name != "day":
@@ -119,9 +125,10 @@ class Recipe:
         wanted = np.array([[self.wants(part)] for part in range(5)])
         if self.fixed is None:
             named = encoding.columns if self.predictors is None else self.predictors
-            random = wanted & flags([INTERCEPT, *self.composite]) & (self.random is None)
+            usual = [name for name in _USUAL_COMPOSITE if name in named and self.composite is None]
+            random = wanted & flags([INTERCEPT, *self._sloped, *usual]) & (self.random is None)
             random[DROPOUT] = False
-            return wanted & flags([INTERCEPT, *named, *self.composite]), random
+            return wanted & flags([INTERCEPT, *named, *self._sloped]), random
         fixed = wanted & np.array([flags([INTERCEPT, *self.fixed.get(part, ())]) for part in PARTS])
         random = np.array([flags((self.random or {}).get(part, ())) for part in PARTS])
         for part, column in np.argwhere(random & ~fixed):
