@@ -24,7 +24,7 @@ def evaluate(
     held_out: Any,
     training: Any = None,
     predictors: Sequence[str] | None = None,
-    composite: Sequence[str] = (),
+    composite: Sequence[str] | None = None,
     constraints: Sequence[Constraint] = (),
     seed: int = 0,
 ) -> Evaluation:

@@ -15,6 +15,7 @@ from cezij_core.simulation.truth import true_model
 BENCHMARKS = [f"Benchmark {number}" for number in ("I", "II", "III", "IV")]
 OPTIONS = {
     "predictors": ["timesince", "weekend", "log_age", "yesterday_p_fights", "variant", "platform"],
+    "composite": ["weekend"],
     "constraints": ["active.weekend >= 0", "engagement.timesince <= 0"],
 }
 

@@ -18,8 +18,9 @@ def game(spark, tmp_path_factory):
     panel = panel[["player_id", "date", "day", "activity", "engagement", *PREDICTORS]]
     panel.to_parquet(folder / "panel.parquet")
     settings = {"output": "out", "panel": {"path": "panel.parquet"}, "holdout": 0.4}
+    settings["model"] = {"composite": []}
     with open_context(Config.model_validate(settings, context={"folder": folder})) as context:
-        model = cz.fit(panel)
+        model = cz.fit(panel, composite=[])
         context.output.write_text("model.json", model.fitted.to_json())
         yield context, model, panel
 
