@@ -3,7 +3,8 @@
     python -m benchmarks.scoring_scale [--players 200000] [--random-effects 6]
 
 The model is the simulated game's true one. Asking for more than its six random effects adds small
-random slopes, which cost what fitted ones would. The paper's model has 47.
+random slopes, which cost what fitted ones would. The paper's model has 47. The JVM, which is
+also the executor here, gets a heap of 1 GB: left alone it takes what it is offered.
 """
 
 import argparse
@@ -45,7 +46,7 @@ def main(players: int, effects: int) -> None:
             rows = simulate_panel(Game(min(PLAYERS_PER_FILE, players - done), seed=seed))
             rows["player_id"] = f"{seed}:" + rows["player_id"]
             rows.to_parquet(f"{folder}/panel/{seed}.parquet")
-        spark = start_spark()
+        spark = start_spark({"spark.driver.memory": "1g"})
         panel, began = spark.read.parquet(f"file:{folder}/panel"), time.perf_counter()
         predict(widened(effects), panel).write.parquet(f"file:{folder}/predictions")
         seconds = time.perf_counter() - began
