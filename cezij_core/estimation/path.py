@@ -17,6 +17,7 @@ from cezij_core.model.parameters import Floats
 from cezij_core.model.rows import Flags, Integers
 
 _GRID, _REWEIGHTINGS = 14, 8
+_LEAST_CHARGED = 100  # with fewer players, BIC's log n would let chance through
 _ZERO = 1e-5  # standard errors
 
 
@@ -85,7 +86,7 @@ def penalty_path(surface: Surface, region: Region, players: int) -> list[Support
     is_variance = np.arange(len(errors)) >= d
     penalised = np.r_[surface.structure.terms[:, 1] > 0, is_variance[d:]]
     # A variance can only be positive, which doubles the prior's density where it counts.
-    charges = np.maximum(np.log(players) - np.log(4) * is_variance, 2.0)
+    charges = np.log(max(players, _LEAST_CHARGED)) - np.log(4) * is_variance
     stakes = (charges / charges.max()) ** 1.5
     kept = np.ones(len(errors), bool)
     x = surface.best(region, kept, is_variance.astype(float))
