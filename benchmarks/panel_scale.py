@@ -7,6 +7,7 @@ of their own, so the JVM that is measured is the driver alone. `local[2]` shows 
 """
 
 import multiprocessing
+import os
 import re
 import resource
 import sys
@@ -78,6 +79,7 @@ def measure(folder: Path, master: str) -> tuple[float, str]:
 
 
 def main(millions: str = "10", master: str = "local-cluster[2,1,2048]") -> None:
+    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")  # or the master listens on the network
     large = int(float(millions) * 1e6)
     spawn = multiprocessing.get_context("spawn")
     with (
