@@ -167,7 +167,7 @@ def origins(
         lapsed = silence >= churn.silent_days
         active_days = np.bincount(player, rows.active, n)
         comebacks[lapsed] = returns.chances(
-            silence[lapsed].astype(float), active_days[lapsed], days, churn.silent_days
+            silence[lapsed], active_days[lapsed], days, churn.silent_days
         )
         # Someone who has never played lends their one blank day.
         lends = rows.active.copy()

@@ -68,7 +68,9 @@ class Returns:
             beta += step / max(1.0, np.abs(step).max())
         return cls(beta, 1 / math.sqrt(1 + returns.sum()))
 
-    def chances(self, silence: Floats, active_days: Floats, days: int, silent_days: int) -> Floats:
+    def chances(
+        self, silence: NDArray, active_days: NDArray, days: int, silent_days: int
+    ) -> Floats:
         """Return (players, days): the chance of having come back by each day ahead."""
         level, by_silence, by_days = self.coefficients
         ahead = np.maximum((silence[:, None] + np.arange(days)) / silent_days, 1.0)
