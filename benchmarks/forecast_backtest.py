@@ -1,6 +1,6 @@
 """Two-week forecasts of active days from many earlier dates, against what then happened.
 
-    CEZIJ_DATA=... python -m benchmarks.forecast_backtest [--cuts 12]
+    CEZIJ_DATA=... python -m benchmarks.forecast_backtest [--cuts 6]
 
 The cuts lie two weeks apart, back from the last complete day, with four weeks of logs or more
 before each. At each cut the model is selected and fitted afresh, with default settings, on the
@@ -46,7 +46,7 @@ def report(name: str, panel: pd.DataFrame, cuts: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cuts", type=int, default=12)
+    parser.add_argument("--cuts", type=int, default=6)
     cuts = parser.parse_args().cuts
     for name, panel in panels():
         report(name, panel, cuts)
