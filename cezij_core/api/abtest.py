@@ -15,13 +15,13 @@ from cezij_core.abtest.blocks import Events, LocalEvents
 from cezij_core.api.abtest_plan import Plan
 from cezij_core.api.abtest_results import AbTest, MeanFunction
 from cezij_core.errors import CezijError
-from cezij_core.frames.abtest_checks import Check, check_rows, planned_shares
-from cezij_core.frames.abtest_confounding import MAX_SCREENED
-from cezij_core.frames.abtest_curves import Groups
-from cezij_core.frames.abtest_events import USED, NoEvents, Sample, read_events
-from cezij_core.frames.abtest_features import choose_features
-from cezij_core.frames.abtest_plan import Goal, measure_spread
-from cezij_core.frames.abtest_players import (
+from cezij_core.frames.abtest.checks import Check, check_rows, planned_shares
+from cezij_core.frames.abtest.confounding import MAX_SCREENED
+from cezij_core.frames.abtest.curves import Groups
+from cezij_core.frames.abtest.events import USED, NoEvents, Sample, read_events
+from cezij_core.frames.abtest.features import choose_features
+from cezij_core.frames.abtest.plan import Goal, measure_spread
+from cezij_core.frames.abtest.players import (
     Cohort,
     Where,
     levels_of,

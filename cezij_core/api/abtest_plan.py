@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from cezij_core.abtest.planning import Spread
-from cezij_core.api.abtest_display import Printable, figures, format_number, remarks
+from cezij_core.api.display import Printable, figures, format_number, remarks
 from cezij_core.errors import CezijError
-from cezij_core.frames import abtest_plan as planning
-from cezij_core.frames.abtest_checks import Check
+from cezij_core.frames.abtest import plan as planning
+from cezij_core.frames.abtest.checks import Check
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,20 +9,19 @@ import numpy as np
 import pandas as pd
 
 from cezij_core.abtest.inference import wald
-from cezij_core.api.abtest_display import Printable, figures, remarks
 from cezij_core.api.abtest_plan import Plan
+from cezij_core.api.display import Printable, figures, remarks
 from cezij_core.errors import CezijError
-from cezij_core.frames import abtest_checks as checks
-from cezij_core.frames import abtest_confounding as confounding
-from cezij_core.frames import abtest_plan as planning
-from cezij_core.frames.abtest_checks import Check
-from cezij_core.frames.abtest_curves import arm_curves, compare_means
-from cezij_core.frames.abtest_events import USED, Sample
-from cezij_core.frames.abtest_features import Factor, Features
-from cezij_core.frames.abtest_model import RateModel
-from cezij_core.frames.abtest_players import label, require_columns
-from cezij_core.frames.abtest_timelines import installs, timelines
-from cezij_core.frames.abtest_verdict import POWER, arm_table, smallest_lifts, verdict
+from cezij_core.frames.abtest import checks, confounding
+from cezij_core.frames.abtest import plan as planning
+from cezij_core.frames.abtest.checks import Check
+from cezij_core.frames.abtest.curves import arm_curves, compare_means
+from cezij_core.frames.abtest.events import USED, Sample
+from cezij_core.frames.abtest.features import Factor, Features
+from cezij_core.frames.abtest.model import RateModel
+from cezij_core.frames.abtest.players import label, require_columns
+from cezij_core.frames.abtest.timelines import installs, timelines
+from cezij_core.frames.abtest.verdict import POWER, arm_table, smallest_lifts, verdict
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

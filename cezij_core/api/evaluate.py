@@ -12,9 +12,9 @@ from cezij_core import progress
 from cezij_core.estimation.constraints import Constraint
 from cezij_core.frames.batches import player_batches
 from cezij_core.frames.evaluation import JOINT, Contest, Evaluation
+from cezij_core.frames.fit.recipe import Recipe
 from cezij_core.frames.fitted import Fitted
 from cezij_core.frames.keys import player_keys
-from cezij_core.frames.recipe import Recipe
 from cezij_core.frames.rivals import Rivals
 from cezij_core.frames.rows import player_codes, require_columns
 

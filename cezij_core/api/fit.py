@@ -10,8 +10,8 @@ from cezij_core import progress
 from cezij_core.api.model import Model
 from cezij_core.errors import CezijError
 from cezij_core.estimation.constraints import Constraint
-from cezij_core.frames.fitting import fit_panel
-from cezij_core.frames.recipe import Recipe, Terms
+from cezij_core.frames.fit.local import fit_panel
+from cezij_core.frames.fit.recipe import Recipe, Terms
 from cezij_core.model.parts import PARTS, Churn
 
 

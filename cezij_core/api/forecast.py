@@ -13,9 +13,9 @@ from cezij_core.errors import CezijError
 from cezij_core.frames.batches import player_batches
 from cezij_core.frames.calendar import PROMOTION, plain_name, unknown_promotion
 from cezij_core.frames.fitted import Fitted
-from cezij_core.frames.forecast import Calendar, Forecast, Forecaster, Question
-from cezij_core.frames.forecast_origins import Reading, day_numbers
-from cezij_core.frames.forecast_survey import survey
+from cezij_core.frames.forecast.origins import Reading, day_numbers
+from cezij_core.frames.forecast.outlook import Calendar, Forecast, Forecaster, Question
+from cezij_core.frames.forecast.survey import survey
 from cezij_core.frames.rows import require_columns
 
 

@@ -15,8 +15,8 @@ from cezij_core.api.predict import predict
 from cezij_core.api.results import Evaluation, Forecast, Segments
 from cezij_core.api.segment import segment
 from cezij_core.errors import CezijError
+from cezij_core.frames.fit.summary import coefficient_table, effect_names, variance_table
 from cezij_core.frames.fitted import Fitted
-from cezij_core.frames.summary import coefficient_table, effect_names, variance_table
 from cezij_core.model.parts import AMOUNTS, PARTS
 
 if TYPE_CHECKING:

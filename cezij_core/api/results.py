@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from cezij_core.api.abtest_display import Printable
+from cezij_core.api.display import Printable
 from cezij_core.errors import CezijError
-from cezij_core.frames import evaluation, forecast, segments
+from cezij_core.frames import evaluation, segments
+from cezij_core.frames.forecast import outlook
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 _SCORES = ("model", "log_score", "active_log_loss", "active_auc", "engaged_log_loss", "engaged_auc")
 
 
-class Forecast(Printable, forecast.Forecast):
+class Forecast(Printable, outlook.Forecast):
     def plot(self, kind: str = "active_players") -> "Figure":
         """Draw "what_if", or a measure of `daily` with its interval."""
         from cezij_core.report import outlook_figures

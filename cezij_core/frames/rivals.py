@@ -10,10 +10,10 @@ from cezij_core import progress
 from cezij_core.errors import CezijError
 from cezij_core.frames.encoding import Encoding
 from cezij_core.frames.evaluation import JOINT, JOINT_ON_SAMPLE, Contest
+from cezij_core.frames.fit.local import fit_panel
+from cezij_core.frames.fit.recipe import Recipe
 from cezij_core.frames.fitted import Fitted
-from cezij_core.frames.fitting import fit_panel
 from cezij_core.frames.keys import KEY_DIGITS
-from cezij_core.frames.recipe import Recipe
 from cezij_core.frames.rows import read_rows
 from cezij_core.model.parts import DROPOUT, PARTS
 from cezij_core.prediction.naive import Naive

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Arc
 
 from cezij_core.errors import CezijError
+from cezij_core.frames.fit.summary import coefficient_table
 from cezij_core.frames.fitted import Fitted
-from cezij_core.frames.summary import coefficient_table
 from cezij_core.model.parameters import Floats
 from cezij_core.model.parts import AMOUNTS, INTERCEPT, PARTS
 from cezij_core.report import check_figures

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from cezij_core.frames.fit.summary import coefficient_table, variance_table
 from cezij_core.frames.fitted import Fitted
 from cezij_core.frames.panel import YESTERDAY
-from cezij_core.frames.summary import coefficient_table, variance_table
 from cezij_core.model.parts import INTERCEPT, PARTS
 from cezij_core.report.model_figures import strongest_links
 from cezij_core.report.results import Results

@@ -20,8 +20,8 @@ from pyspark.sql import Column, DataFrame, functions, types
 
 from cezij_core.abtest.blocks import Block, Summable, Sums, add_sums
 from cezij_core.errors import CezijError
-from cezij_core.frames.abtest_events import read_events
-from cezij_core.frames.abtest_players import Roster
+from cezij_core.frames.abtest.events import read_events
+from cezij_core.frames.abtest.players import Roster
 from cezij_core.spark.players import plain_errors
 
 _CHUNK_ROWS = 1_000_000

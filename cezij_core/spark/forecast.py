@@ -8,9 +8,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from cezij_core.errors import CezijError
-from cezij_core.frames.backtest import OUTCOMES
-from cezij_core.frames.forecast import Forecast, Forecaster, Question
-from cezij_core.frames.forecast_survey import survey
+from cezij_core.frames.forecast.backtest import OUTCOMES
+from cezij_core.frames.forecast.outlook import Forecast, Forecaster, Question
+from cezij_core.frames.forecast.survey import survey
 from cezij_core.spark.players import map_players, only, sum_partitions, sum_players
 
 

@@ -13,7 +13,7 @@ from pyspark.util import inheritable_thread_target
 
 from cezij_core.estimation.e_step import Request, Sums, e_step
 from cezij_core.estimation.profile import Profile
-from cezij_core.frames.splitting import Packing
+from cezij_core.frames.fit.splitting import Packing
 from cezij_core.model.players import Players
 
 T = TypeVar("T")

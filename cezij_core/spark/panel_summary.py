@@ -59,7 +59,7 @@ def summarise(days: DataFrame, layout: Layout, attributes: list[str]) -> Summary
     by_date["players"] = new.cumsum() - by_date["churned"].cumsum() + by_date["churned"]
     by_date = by_date.assign(
         by="date",
-        date=[calendar_date(number).isoformat() for number in dates],
+        date=[calendar_date(int(number)).isoformat() for number in dates],
         new=new,
         complete=np.isin(dates, complete).astype(int),
         churned=by_date["churned"].where(dates < confirmed),

@@ -13,10 +13,10 @@ from cezij_core.api.abtest import AbTestWarning, ab_test
 from cezij_core.api.abtest_results import AbTest
 from cezij_core.config.abtests import AbTestConfig
 from cezij_core.errors import CezijError
-from cezij_core.frames.abtest_checks import Check
-from cezij_core.frames.abtest_events import NoEvents
-from cezij_core.frames.abtest_model import SUMMARY_COLUMNS
-from cezij_core.frames.abtest_plan import TooFewPlayers
+from cezij_core.frames.abtest.checks import Check
+from cezij_core.frames.abtest.events import NoEvents
+from cezij_core.frames.abtest.model import SUMMARY_COLUMNS
+from cezij_core.frames.abtest.plan import TooFewPlayers
 from cezij_core.spark import abtest_logs
 from cezij_core.stages.context import Context
 from cezij_core.stages.panel import load_events, load_facts, load_players

@@ -8,10 +8,10 @@ import numpy as np
 from cezij_core import progress
 from cezij_core.api.forecast import answer
 from cezij_core.errors import CezijError
-from cezij_core.frames.backtest import BACKTEST_DAYS, backtest_cut, compare_with_outcomes
 from cezij_core.frames.fitted import Fitted
-from cezij_core.frames.forecast import Question
-from cezij_core.frames.forecast_origins import Reading
+from cezij_core.frames.forecast.backtest import BACKTEST_DAYS, backtest_cut, compare_with_outcomes
+from cezij_core.frames.forecast.origins import Reading
+from cezij_core.frames.forecast.outlook import Question
 from cezij_core.spark.fitting import fit_spark_panel
 from cezij_core.spark.forecast import outcomes_after, rows_up_to
 from cezij_core.stages.context import Context

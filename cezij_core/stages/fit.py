@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from cezij_core import progress
+from cezij_core.frames.fit.recipe import Recipe
+from cezij_core.frames.fit.summary import coefficient_table, variance_table
 from cezij_core.frames.fitted import Fitted
-from cezij_core.frames.recipe import Recipe
-from cezij_core.frames.summary import coefficient_table, variance_table
 from cezij_core.spark.fitting import fit_spark_panel
 from cezij_core.spark.keys import is_held_out
 from cezij_core.stages.context import Context

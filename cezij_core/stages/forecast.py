@@ -6,8 +6,8 @@ from datetime import date
 from cezij_core.api.forecast import answer
 from cezij_core.config.forecast import WhatIfConfig
 from cezij_core.frames.calendar import PROMOTION, Promotion, promotion_columns, unknown_promotion
-from cezij_core.frames.forecast import Calendar, Forecast, Question
-from cezij_core.frames.forecast_origins import Reading
+from cezij_core.frames.forecast.origins import Reading
+from cezij_core.frames.forecast.outlook import Calendar, Forecast, Question
 from cezij_core.frames.panel import Layout
 from cezij_core.spark.forecast import last_date_of
 from cezij_core.stages.context import Context

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from cezij_core.prediction.forecast_drift import draw_drift, draw_shocks, tally_errors
+from cezij_core.prediction.forecast.drift import draw_drift, draw_shocks, tally_errors
 
 AGE = np.repeat(np.arange(84), 4000)
 SILENCE = np.tile([0, 9], len(AGE) // 2)

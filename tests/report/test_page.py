@@ -4,7 +4,7 @@ from collections import defaultdict
 import pandas as pd
 import pytest
 
-from cezij_core.frames.abtest_model import SUMMARY_COLUMNS
+from cezij_core.frames.abtest.model import SUMMARY_COLUMNS
 from cezij_core.report.gallery import draw_plates
 from cezij_core.report.page import render_page
 from cezij_core.report.results import Results

@@ -8,8 +8,8 @@ import pytest
 
 import cezij_core as cz
 from benchmarks.panels import draw, silent_churn
+from cezij_core.frames.fit.recipe import Recipe
 from cezij_core.frames.keys import player_keys
-from cezij_core.frames.recipe import Recipe
 from cezij_core.spark.fitting import fit_spark_panel
 from cezij_core.spark.groups import SparkGroups
 from cezij_core.spark.keys import player_key

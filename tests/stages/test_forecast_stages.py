@@ -4,9 +4,9 @@ import pytest
 
 from cezij_core.api.forecast import forecast
 from cezij_core.config.root import load_config
-from cezij_core.frames.backtest import backtest_cut
-from cezij_core.frames.fitting import fit_panel
-from cezij_core.frames.recipe import Recipe
+from cezij_core.frames.fit.local import fit_panel
+from cezij_core.frames.fit.recipe import Recipe
+from cezij_core.frames.forecast.backtest import backtest_cut
 from cezij_core.simulation.game import LAUNCH, Game
 from cezij_core.simulation.players import simulate_panel
 from cezij_core.simulation.truth import true_model

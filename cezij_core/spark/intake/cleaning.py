@@ -119,7 +119,7 @@ def unify_levels(rows: DataFrame) -> DataFrame:
     cells = [name for name in rows.columns if "_attribute" in name]
     if not cells:
         return rows
-    levels = rows.filter(F.isnull("reason")).unpivot([], cells, "cell", "level").dropna()
+    levels = rows.filter(F.isnull("reason")).unpivot([], [*cells], "cell", "level").dropna()
     spellings = F.sort_array(F.collect_list(F.struct(-F.col("count"), "level")))
     clashes = (
         levels.groupBy("cell", "level")
@@ -132,7 +132,7 @@ def unify_levels(rows: DataFrame) -> DataFrame:
     for cell, _, (usual, *others) in clashes.collect():
         renamed[cell] |= dict.fromkeys(others, usual)
     for cell, changes in renamed.items():
-        rows = rows.replace(changes, subset=[cell])
+        rows = rows.replace([*changes], [*changes.values()], subset=[cell])
     return rows
 
 

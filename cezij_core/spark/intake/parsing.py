@@ -1,6 +1,7 @@
 """Applies a source's reader and its `where` to its table."""
 
 import re
+from collections.abc import Callable
 
 import pyarrow as pa
 from pyspark.errors import AnalysisException
@@ -16,6 +17,9 @@ from cezij_core.spark.intake.header import locate_columns
 from cezij_core.spark.intake.reading import Table, quoted
 from cezij_core.spark.intake.rules import Reason
 
+# PySpark's type hints insist on an argument that its function infers.
+arrow_udf: Callable[..., Callable[..., Column]] = F.arrow_udf
+
 
 def parse(name: str, table: Table, fields: Fields) -> DataFrame:
     """Return `source`, `file`, `record`, `key` (equal for duplicates) and the reader's fields."""
@@ -28,7 +32,7 @@ def parse(name: str, table: Table, fields: Fields) -> DataFrame:
         for_python(table.frame, f"_{place}", label=role.startswith(("player", "attribute", "id")))
         for place, role in enumerate(fields.columns)
     ]
-    frame = table.frame.withColumn("_read", F.arrow_udf(read, from_arrow_type(kind))(*cells))
+    frame = table.frame.withColumn("_read", arrow_udf(read, from_arrow_type(kind))(*cells))
     chosen = F.lit(True)
     if fields.source.where:
         frame, chosen = _choose(frame, table, fields, name), F.col("_chosen")

@@ -118,7 +118,8 @@ def _csv(spark: SparkSession, headers: dict[str, Header], wanted: Sequence[str])
     layouts: dict[tuple[str, tuple[str, ...], bool], list[str]] = defaultdict(list)
     for path, header in headers.items():
         layouts[header.separator, header.names, header.multiline].append(path)
-    frames, columns = [], {}
+    frames = []
+    columns: dict[str, str] = {}
     for (separator, names, multiline), paths in layouts.items():
         places = [f"c{place}" for place in range(len(names) + _SPARE_CELLS)]
         rows = _reader(spark).csv(

@@ -8,7 +8,7 @@ from cezij_core.config.logs import DecimalMark, PanelConfig
 from cezij_core.errors import CezijError
 from cezij_core.frames.rows import NOT_PREDICTORS, require_columns
 from cezij_core.spark.intake.numbers import read_numbers
-from cezij_core.spark.intake.parsing import for_python
+from cezij_core.spark.intake.parsing import arrow_udf, for_python
 from cezij_core.spark.intake.reading import open_table, quoted
 from cezij_core.spark.intake.spelling import Hint, Mask, Spelling, hints_in
 from cezij_core.spark.intake.times import DAY, read_times
@@ -66,11 +66,11 @@ def _typed(sample: pa.Table, config: PanelConfig, semicolons: bool) -> dict[str,
 
     cells = {name: quoted(name) for name in text}
     malformed = F.when(F.col("_malformed"), F.col("_record"))
-    cells["player_id"] = F.arrow_udf(ids, "string")("player_id", malformed)
+    cells["player_id"] = arrow_udf(ids, "string")("player_id", malformed)
     for name in numeric:
         cells[name] = _numeric(name, decimal)
     if "date" in cells:
-        cells["date"] = F.arrow_udf(dates, "date")("date")
+        cells["date"] = arrow_udf(dates, "date")("date")
     return cells
 
 
@@ -80,7 +80,7 @@ def _numeric(name: str, decimal: DecimalMark) -> Column:
         _refuse(name, column, ~numbers.known & ~numbers.missing)
         return pa.array(numbers.values, mask=~numbers.known)
 
-    return F.arrow_udf(read, "double")(quoted(name))
+    return arrow_udf(read, "double")(quoted(name))
 
 
 def _refuse(name: str, column: pa.Array, unreadable: Mask) -> None:

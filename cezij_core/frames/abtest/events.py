@@ -8,7 +8,7 @@ import pandas as pd
 
 from cezij_core.abtest.blocks import Block, Events
 from cezij_core.errors import CezijError
-from cezij_core.frames.abtest_players import Cohort, Roster, as_ids, as_numbers, positions
+from cezij_core.frames.abtest.players import Cohort, Roster, as_ids, as_numbers, positions
 
 USED = "used"
 REFUNDS = "used, with a negative amount"
@@ -48,9 +48,10 @@ def read_events(
         block = block.take(used, block.players)
     if block.amount is not None:
         known = np.isfinite(block.amount)
-        block = Block(block.players, block.player, block.time, np.where(known, block.amount, 0))
+        amounts = np.where(known, block.amount, 0)
+        block = Block(block.players, block.player, block.time, amounts)
         account[NO_AMOUNT] = int((~known).sum())
-        account[REFUNDS] = int((block.amount < 0).sum())  # type: ignore[operator]
+        account[REFUNDS] = int((amounts < 0).sum())
     return block, +account
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special
 
 from cezij_core.model.parameters import Floats
-from cezij_core.prediction.forecast_inputs import PATHS
-from cezij_core.prediction.forecast_paths import DAYS_ACTIVE, EXPECTED, REALISED
+from cezij_core.prediction.forecast.inputs import PATHS
+from cezij_core.prediction.forecast.paths import DAYS_ACTIVE, EXPECTED, REALISED
 
 # For 95% intervals. It is Student's, since the spread is estimated from the paths.
 _REACH = float(special.stdtrit(PATHS - 1, 0.975))

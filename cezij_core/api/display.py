@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from cezij_core.frames.abtest_checks import Check
+from cezij_core.frames.abtest.checks import Check
 
 
 def figures() -> Any:

@@ -7,8 +7,8 @@ import pandas as pd
 
 from cezij_core.errors import CezijError
 from cezij_core.frames.encoding import Encoding
+from cezij_core.frames.fit.recipe import Recipe
 from cezij_core.frames.keys import player_keys
-from cezij_core.frames.recipe import Recipe
 from cezij_core.frames.rows import read_rows
 from cezij_core.model.parts import DROPOUT, Churn
 from cezij_core.model.players import Players, pack

@@ -9,12 +9,12 @@ import pandas as pd
 
 from cezij_core.errors import CezijError
 from cezij_core.frames.calendar import Promotion, calendar_predictors
-from cezij_core.frames.forecast_origins import Reading, origins
-from cezij_core.frames.forecast_survey import Survey, laws
+from cezij_core.frames.forecast.origins import Reading, origins
+from cezij_core.frames.forecast.survey import Survey, laws
 from cezij_core.frames.rows import read_rows
 from cezij_core.model.parts import ACTIVE, ACTIVITY, ENGAGED
-from cezij_core.prediction.forecast_inputs import PATHS, Carry, Laws
-from cezij_core.prediction.forecast_paths import (
+from cezij_core.prediction.forecast.inputs import PATHS, Carry, Laws
+from cezij_core.prediction.forecast.paths import (
     AMOUNT,
     DAYS_ACTIVE,
     THERE,
@@ -22,8 +22,8 @@ from cezij_core.prediction.forecast_paths import (
     play_paths,
     walk_silence,
 )
-from cezij_core.prediction.forecast_returns import Returns
-from cezij_core.prediction.forecast_totals import Totals
+from cezij_core.prediction.forecast.returns import Returns
+from cezij_core.prediction.forecast.totals import Totals
 
 _PLAYERS_AT_ONCE = 1500  # each has two q * q matrices
 # Runs of promotions, each named by its column less the prefix.

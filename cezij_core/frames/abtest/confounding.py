@@ -8,11 +8,11 @@ import pandas as pd
 from pandas.api import types
 
 from cezij_core.abtest.diagnostics import balance_p_value, cross_table
-from cezij_core.frames.abtest_checks import ALARM, Check
-from cezij_core.frames.abtest_events import Sample
-from cezij_core.frames.abtest_features import Factor, Feature, Number
-from cezij_core.frames.abtest_model import NotEstimable, RateModel
-from cezij_core.frames.abtest_players import as_numbers, is_number
+from cezij_core.frames.abtest.checks import ALARM, Check
+from cezij_core.frames.abtest.events import Sample
+from cezij_core.frames.abtest.features import Factor, Feature, Number
+from cezij_core.frames.abtest.model import NotEstimable, RateModel
+from cezij_core.frames.abtest.players import as_numbers, is_number
 
 MAX_SCREENED = 20  # columns outside the model
 _MAX_LEVELS = 300  # beyond this a column names players, and is no feature of them
@@ -134,7 +134,7 @@ def compare_models(
 
     The features are those of the model, and the clearest imbalance outside it.
     """
-    arm, *features = [*model.features, *model.strata]
+    arm, features = model.features[0], [*model.features[1:], *model.strata]
     known = {feature.name for feature in features}
     outside = [found.factor for found in imbalances if found.factor.name not in known]
     features += outside[:1]

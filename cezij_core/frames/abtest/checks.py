@@ -13,11 +13,12 @@ from scipy.special import ndtri
 
 from cezij_core.abtest.diagnostics import period_scores, split_p_value
 from cezij_core.errors import CezijError
-from cezij_core.frames import abtest_events, abtest_players
-from cezij_core.frames.abtest_events import Sample
-from cezij_core.frames.abtest_features import Factor, Number
-from cezij_core.frames.abtest_model import RateModel
-from cezij_core.frames.abtest_players import combine, find_level
+from cezij_core.frames.abtest import events as abtest_events
+from cezij_core.frames.abtest import players as abtest_players
+from cezij_core.frames.abtest.events import Sample
+from cezij_core.frames.abtest.features import Factor, Number
+from cezij_core.frames.abtest.model import RateModel
+from cezij_core.frames.abtest.players import combine, find_level
 
 ALARM = 0.001  # how often a sound test may set off the check of sizes, or that of balance
 _CROSSING_ALARM = 0.01

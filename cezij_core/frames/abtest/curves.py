@@ -11,9 +11,9 @@ from cezij_core.abtest.blocks import Block
 from cezij_core.abtest.means import grid_of, mean_curves
 from cezij_core.abtest.steps import RiskSets, Steps
 from cezij_core.errors import CezijError
-from cezij_core.frames.abtest_events import REFUNDS, Sample
-from cezij_core.frames.abtest_features import Factor
-from cezij_core.frames.abtest_players import combine
+from cezij_core.frames.abtest.events import REFUNDS, Sample
+from cezij_core.frames.abtest.features import Factor
+from cezij_core.frames.abtest.players import combine
 
 MAX_POINTS = 20_000_000
 _ROUND_DAYS = (1, 2, 7, 14, 28)

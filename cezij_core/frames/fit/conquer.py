@@ -19,10 +19,10 @@ from cezij_core.estimation.refit import refit
 from cezij_core.estimation.selection import Ballot, select
 from cezij_core.estimation.structure import Structure
 from cezij_core.estimation.vote import pooled_start, tally
-from cezij_core.frames.account import describe_data, describe_fit, describe_vote
+from cezij_core.frames.fit.account import describe_data, describe_fit, describe_vote
+from cezij_core.frames.fit.recipe import Recipe
+from cezij_core.frames.fit.splitting import Packing
 from cezij_core.frames.fitted import Fitted
-from cezij_core.frames.recipe import Recipe
-from cezij_core.frames.splitting import Packing
 
 _MAJORITY = Fraction(3, 5)
 

@@ -14,9 +14,9 @@ from cezij_core.abtest.diagnostics import period_ends
 from cezij_core.abtest.inference import wald, without_events
 from cezij_core.abtest.steps import RiskSets
 from cezij_core.errors import CezijError
-from cezij_core.frames.abtest_events import Sample
-from cezij_core.frames.abtest_features import Factor, Feature, Number
-from cezij_core.frames.abtest_players import combine
+from cezij_core.frames.abtest.events import Sample
+from cezij_core.frames.abtest.features import Factor, Feature, Number
+from cezij_core.frames.abtest.players import combine
 
 SUMMARY_COLUMNS = [
     "term",

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from cezij_core.abtest.blocks import Block, Sums
-from cezij_core.frames.abtest_curves import round_step
-from cezij_core.frames.abtest_events import Sample
-from cezij_core.frames.abtest_features import Factor
+from cezij_core.frames.abtest.curves import round_step
+from cezij_core.frames.abtest.events import Sample
+from cezij_core.frames.abtest.features import Factor
 
 _PLAYERS_PER_ARM = 25
 _TICKS = 400  # along a line; events that are closer than that are drawn as one

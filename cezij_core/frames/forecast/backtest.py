@@ -5,8 +5,8 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from cezij_core.frames.forecast import Forecast, Question
-from cezij_core.prediction.forecast_paths import AMOUNT, DAYS_ACTIVE, TIME
+from cezij_core.frames.forecast.outlook import Forecast, Question
+from cezij_core.prediction.forecast.paths import AMOUNT, DAYS_ACTIVE, TIME
 
 BACKTEST_DAYS = 14
 OUTCOMES = {DAYS_ACTIVE: "active", TIME: "activity", AMOUNT: "engagement"}

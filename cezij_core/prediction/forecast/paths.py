@@ -9,7 +9,7 @@ from cezij_core.model.history import AGE, N_HISTORY, advance, recall
 from cezij_core.model.parameters import Floats
 from cezij_core.model.parts import ACTIVE, ACTIVITY, DROPOUT, ENGAGED, ENGAGEMENT
 from cezij_core.prediction.belief import project, see_event
-from cezij_core.prediction.forecast_inputs import (
+from cezij_core.prediction.forecast.inputs import (
     CONFIRMATION,
     DAY,
     GIVEN,

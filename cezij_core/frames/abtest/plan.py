@@ -8,7 +8,7 @@ import pandas as pd
 
 from cezij_core.abtest.planning import Spread, errors_needed, pair_variance, power_of, spread_of
 from cezij_core.errors import CezijError
-from cezij_core.frames.abtest_events import Sample
+from cezij_core.frames.abtest.events import Sample
 
 MIN_PLAYERS = 50
 MAX_DAYS = 3650

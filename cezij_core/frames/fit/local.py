@@ -9,13 +9,13 @@ from pandas.api import types
 from threadpoolctl import ThreadpoolController
 
 from cezij_core.estimation.groups import LocalGroups
-from cezij_core.frames.conquer import conquer
 from cezij_core.frames.encoding import level_names, numbers
+from cezij_core.frames.fit.conquer import conquer
+from cezij_core.frames.fit.recipe import Recipe
+from cezij_core.frames.fit.splitting import Census, Packing
 from cezij_core.frames.fitted import Fitted
 from cezij_core.frames.keys import player_keys
-from cezij_core.frames.recipe import Recipe
 from cezij_core.frames.rows import OUTCOMES, player_codes, require_columns
-from cezij_core.frames.splitting import Census, Packing
 from cezij_core.model.rows import Flags, Integers
 
 blas = cache(ThreadpoolController)

@@ -7,20 +7,20 @@ import pandas as pd
 
 from cezij_core.errors import CezijError
 from cezij_core.frames.fitted import Fitted
-from cezij_core.frames.forecast_origins import Reading, day_numbers, owners, signs_of_life, silences
+from cezij_core.frames.forecast.origins import Reading, day_numbers, owners, signs_of_life, silences
 from cezij_core.frames.panel import SESSIONS
 from cezij_core.frames.rows import read_rows
 from cezij_core.model.parameters import Floats
 from cezij_core.model.parts import ACTIVITY, AMOUNTS, ENGAGEMENT
 from cezij_core.prediction.filtering import predict_rows
-from cezij_core.prediction.forecast_drift import (
+from cezij_core.prediction.forecast.drift import (
     draw_drift,
     draw_shocks,
     standard_draws,
     tally_errors,
 )
-from cezij_core.prediction.forecast_inputs import PATHS, RULES, Laws
-from cezij_core.prediction.forecast_returns import Returns, tally_returns
+from cezij_core.prediction.forecast.inputs import PATHS, RULES, Laws
+from cezij_core.prediction.forecast.returns import Returns, tally_returns
 
 _OUTLIER = 4.0  # standard deviations above its prediction, where a log amount is trimmed
 _PRIOR_DAYS = 30  # that agree with the model, so that a few players cannot move its scale

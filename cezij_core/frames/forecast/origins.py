@@ -17,8 +17,8 @@ from cezij_core.model.history import HISTORY, replay, wait
 from cezij_core.model.parameters import Floats
 from cezij_core.model.rows import Flags, Integers, Rows
 from cezij_core.prediction.filtering import final_states
-from cezij_core.prediction.forecast_inputs import DAY, Carry, Origins
-from cezij_core.prediction.forecast_returns import Returns
+from cezij_core.prediction.forecast.inputs import DAY, Carry, Origins
+from cezij_core.prediction.forecast.returns import Returns
 
 _DONORS = 28  # a player's most recent days, or active days
 _BUILT = ("date", "complete", SESSIONS)  # with a history predictor, the mark of `expand_days`

@@ -10,7 +10,7 @@ from scipy import optimize, special
 
 from cezij_core.model.parameters import Floats
 from cezij_core.model.rows import Flags, Integers
-from cezij_core.prediction.forecast_inputs import PATHS
+from cezij_core.prediction.forecast.inputs import PATHS
 
 _DAYS_BACK, _HALF_LIFE = 84, 14.0
 _BAND = np.array([0, 1, 1, 1, 2])  # of each silence: none, one to three days, or longer

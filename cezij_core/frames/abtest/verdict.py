@@ -5,8 +5,8 @@ import pandas as pd
 
 from cezij_core.abtest.inference import holm
 from cezij_core.abtest.planning import errors_needed
-from cezij_core.frames.abtest_features import Factor
-from cezij_core.frames.abtest_model import RateModel
+from cezij_core.frames.abtest.features import Factor
+from cezij_core.frames.abtest.model import RateModel
 
 POWER = 0.8
 

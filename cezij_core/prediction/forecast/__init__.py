@@ -1,0 +1,1 @@
+"""Plays out players' futures, on arrays."""
