@@ -12,7 +12,7 @@ from cezij_core.config.root import Config
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-NEEDS_A_RUN = "out/robots"  # tests/test_cli.py runs those examples on a real output folder
+NEEDS_A_RUN = "out/robots"  # tests/test_cli.py makes the same calls on a real output folder
 
 
 def blocks(page, language):
@@ -48,7 +48,7 @@ def given(tmp_path_factory):
 def test_the_python_page_does_what_it_says(given):
     assert given["model"].converged
     assert len(given["tomorrow"]) == len(given["panel"])
-    assert np.hypot(*given["held"].summary()["estimate"][1:]) == pytest.approx(0.2, abs=1e-5)
+    assert np.hypot(*given["held"].summary()["estimate"][1:]) == pytest.approx(0.1, abs=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ class Effort:
     tolerance: float  # on the gain in log-likelihood that another step promises
     passes: int
     players: tuple[int, int]  # who never engaged, and who did
-    # Where storing the proposals is dear, they are stored only while many need adapting.
+    # Where storing the proposals is dear, they are stored only while nearly all need adapting.
     frugal: bool = False
 
 
@@ -76,7 +76,7 @@ def run_em(
     anchor, stale, keep, damping = spot.vector, True, True, 0.1
     for _ in range(effort.passes):
         sums = run_pass(request(structure, spot, effort, curvature=stale, keep=keep))
-        keep = not effort.frugal or sums.adapted > n / 3
+        keep = not effort.frugal or sums.adapted > 0.9 * n
         if last is not None and _fell(last, spot, sums):
             spot = settle(structure, 0.7 * last.spot.vector + 0.3 * spot.vector) or last.spot
             damping, secants = 4 * damping + 1, []
