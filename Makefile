@@ -9,7 +9,7 @@ NAME := fit_peers abtest_speed fit_scale
 help:  ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-13s %s\n", $$1, $$2}' Makefile
 
-install: java .venv/installed  ## Install the locked versions into .venv, and fetch Delta's JARs
+install: java .venv/compiled  ## Install the locked versions into .venv, with Delta's JARs
 	@$(BIN)/cezij jars > /dev/null
 
 demo: install  ## Simulate a game, run the pipeline on its logs, and compare with the truth
@@ -68,4 +68,8 @@ java:
 	  echo "cezij needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12"; exit 1; }
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]'
+	touch $@
+
+.venv/compiled: .venv/installed $(shell grep -rl --include='*.py' '^@compiled' cezij_core)
+	$(BIN)/cezij compile
 	touch $@

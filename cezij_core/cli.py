@@ -115,6 +115,14 @@ def jars() -> None:
     print(",".join(map(str, delta_jars())))
 
 
+@app.command("compile")
+def compile_kernels() -> None:
+    """Compile the numerical kernels now, which the first run would otherwise do."""
+    from cezij_core.stages.compile import run
+
+    run()
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. A failure ends in its cause, free of secrets, and exit status 1."""
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

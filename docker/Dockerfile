@@ -23,4 +23,5 @@ ENV CEZIJ_JARS=/opt/cezij/jars
 
 USER cezij
 WORKDIR /work
+RUN cezij compile
 CMD ["cezij", "--help"]

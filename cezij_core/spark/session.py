@@ -29,6 +29,8 @@ _EVERYWHERE = {
     "spark.sql.legacy.parquet.nanosAsLong": "true",
     "spark.sql.debug.maxToStringFields": "1000",
     "spark.databricks.delta.snapshotPartitions": "1",
+    # The optional summary of each version costs a Spark job, which is most of a commit's time.
+    "spark.databricks.delta.writeChecksumFile.enabled": "false",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
     "spark.redaction.regex": "(?i)secret|password|token|access[.]?key|account[.]key|[.]sas[.]",
 }
