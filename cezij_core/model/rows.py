@@ -25,6 +25,17 @@ class Rows:
     dropout: Flags  # read only where churn is `given`
 
 
+def owners(rows: Rows) -> Integers:
+    """The player of each row."""
+    return np.repeat(np.arange(len(rows.starts) - 1), np.diff(rows.starts))
+
+
+def signs_of_life(rows: Rows) -> Flags:
+    signs = rows.active.copy()
+    signs[rows.starts[:-1]] = True
+    return signs
+
+
 def outcomes(rows: Rows, churn: Churn | None, skip_first_day: bool) -> tuple[Floats, Integers]:
     """Return each part's response, (rows, 5) with NaN where it has none, and the open silences.
 
@@ -32,10 +43,7 @@ def outcomes(rows: Rows, churn: Churn | None, skip_first_day: bool) -> tuple[Flo
     each player, or -1. That row holds a dropout of 0, which the likelihood treats as unknown.
     Without `churn` there is no dropout part, and a final silence is just more inactive days.
     """
-    first, player = (
-        rows.starts[:-1],
-        np.repeat(np.arange(len(rows.starts) - 1), np.diff(rows.starts)),
-    )
+    first, player = (rows.starts[:-1], owners(rows))
     response = np.full((len(player), 5), np.nan)
     seen, played = rows.complete.copy(), rows.complete & rows.active
     seen[first] &= not skip_first_day
@@ -49,8 +57,7 @@ def outcomes(rows: Rows, churn: Churn | None, skip_first_day: bool) -> tuple[Flo
         return response, open_from
 
     place = np.arange(len(player))
-    alive = rows.active.copy()
-    alive[first] = True
+    alive = signs_of_life(rows)
     last_alive = np.maximum.accumulate(np.where(alive, place, 0))
     counted = np.cumsum(rows.complete)
     silence: Integers = counted - counted[last_alive]

@@ -15,7 +15,7 @@ from cezij_core.frames.panel import SESSIONS, TODAY, YESTERDAY, recalled_names
 from cezij_core.frames.rows import NOT_PREDICTORS, SortedPanel
 from cezij_core.model.history import HISTORY, replay, wait
 from cezij_core.model.parameters import Floats
-from cezij_core.model.rows import Flags, Integers, Rows
+from cezij_core.model.rows import Flags, Integers, Rows, owners, signs_of_life
 from cezij_core.prediction.filtering import final_states
 from cezij_core.prediction.forecast.inputs import DAY, Carry, Origins
 from cezij_core.prediction.forecast.returns import Returns
@@ -115,17 +115,6 @@ def day_numbers(dates: pd.Series) -> Integers:
     if (codes < 0).any() or days.hasnans:
         raise CezijError(f"Every '{dates.name}' must be a date, or text such as 2025-12-31.")
     return days.to_numpy("datetime64[D]").astype(np.int64)[codes]
-
-
-def owners(rows: Rows) -> Integers:
-    """The player of each row."""
-    return np.repeat(np.arange(len(rows.starts) - 1), np.diff(rows.starts))
-
-
-def signs_of_life(rows: Rows) -> Flags:
-    signs = rows.active.copy()
-    signs[rows.starts[:-1]] = True
-    return signs
 
 
 def silences(rows: Rows) -> Integers:

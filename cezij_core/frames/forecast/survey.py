@@ -7,11 +7,12 @@ import pandas as pd
 
 from cezij_core.errors import CezijError
 from cezij_core.frames.fitted import Fitted
-from cezij_core.frames.forecast.origins import Reading, day_numbers, owners, signs_of_life, silences
+from cezij_core.frames.forecast.origins import Reading, day_numbers, silences
 from cezij_core.frames.panel import SESSIONS
 from cezij_core.frames.rows import read_rows
 from cezij_core.model.parameters import Floats
 from cezij_core.model.parts import ACTIVITY, AMOUNTS, ENGAGEMENT
+from cezij_core.model.rows import owners, signs_of_life
 from cezij_core.prediction.filtering import predict_rows
 from cezij_core.prediction.forecast.drift import (
     draw_drift,
