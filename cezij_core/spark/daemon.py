@@ -11,8 +11,9 @@ from importlib import import_module
 if __name__ == "__main__":
     sys.path.sort(key=lambda entry: entry.endswith((".zip", ".jar")))
     gc.disable()
-    for module in ("pyspark.worker", "pandas", "pyarrow"):
+    for module in ("pyspark.worker", "pyarrow", "cezij_core.frames.fit.local"):
         import_module(module)
+    import_module("numba.core.registry").cpu_target.target_context.refresh()  # as any kernel would
     gc.freeze()
     gc.enable()
     import_module("pyspark.daemon").manager()

@@ -1,7 +1,9 @@
 """Starts Spark with Delta, quietly. Every setting that the user has made wins over ours."""
 
+import atexit
 import logging
 import os
+import shutil
 import sys
 import tempfile
 from collections.abc import Mapping
@@ -29,8 +31,6 @@ _EVERYWHERE = {
     "spark.sql.legacy.parquet.nanosAsLong": "true",
     "spark.sql.debug.maxToStringFields": "1000",
     "spark.databricks.delta.snapshotPartitions": "1",
-    # The optional summary of each version costs a Spark job, which is most of a commit's time.
-    "spark.databricks.delta.writeChecksumFile.enabled": "false",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
     "spark.redaction.regex": "(?i)secret|password|token|access[.]?key|account[.]key|[.]sas[.]",
 }
@@ -42,6 +42,8 @@ _ON_ONE_MACHINE = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.locality.wait": "0",
     "spark.sql.ui.explainMode": "simple",
+    # Spark sets this for SQL's workers alone, and workers whose settings differ are not shared.
+    "spark.executorEnv.SPARK_SIMPLIFIED_TRACEBACK": "1",
 }
 
 
@@ -97,12 +99,13 @@ def cancel_jobs() -> None:
 
 
 def _local_defaults() -> dict[str, str]:
-    short_folder = len(tempfile.gettempdir()) <= _LONGEST_SOCKET_FOLDER
+    sockets = tempfile.mkdtemp(prefix="cezij-")  # Spark leaves some behind.
+    atexit.register(shutil.rmtree, sockets, ignore_errors=True)
     return {
         **_ON_ONE_MACHINE,
         "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
-        "spark.python.unix.domain.socket.enabled": str(short_folder).lower(),
-        "spark.python.unix.domain.socket.dir": tempfile.gettempdir(),
+        "spark.python.unix.domain.socket.enabled": str(len(sockets) <= _LONGEST_SOCKET_FOLDER).lower(),
+        "spark.python.unix.domain.socket.dir": sockets,
     }
 
 

@@ -46,8 +46,7 @@ def commit(
         spark._jsparkSession, jvm.org.apache.hadoop.fs.Path(for_spark(table))
     )
     transaction = log.startTransaction()
-    exists = transaction.readVersion() >= 0
-    old = list(scala.asJava(transaction.filterFiles())) if exists else []
+    old = list(scala.asJava(_current_files(transaction))) if transaction.readVersion() >= 0 else []
     if old and all(file.path().startswith(f"{folder}/") for file in old):
         return transaction.readVersion()  # A run was killed just after this commit.
 
@@ -57,9 +56,18 @@ def commit(
     transaction.updateMetadata(delta.actions.Action.fromJson(json.dumps(metadata)), False)
     added = [delta.actions.Action.fromJson(_add_action(folder, file)) for file in files]
     actions = scala.asScala([*(file.remove() for file in old), *added]).toList()
-    return transaction.commit(
-        actions, getattr(getattr(delta, "DeltaOperations$ManualUpdate$"), "MODULE$")
-    )
+    unset = [jvm.scala.Option.empty()] * 8
+    overwrite = delta.DeltaOperations.Write(jvm.org.apache.spark.sql.SaveMode.Overwrite, *unset)
+    return transaction.commit(actions, overwrite)
+
+
+def _current_files(transaction: Any) -> Any:
+    """A version's summary lists its files if they are few. To find them takes a Spark job."""
+    transaction.readWholeTable()  # So that another writer's commit meanwhile is a conflict.
+    summary = transaction.snapshot().checksumOpt()
+    if summary.isDefined() and summary.get().allFiles().isDefined():
+        return summary.get().allFiles().get()
+    return transaction.filterFiles()
 
 
 def _add_action(folder: str, file: FileStatus) -> str:
