@@ -4,7 +4,9 @@ import operator
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from typing import Any, TypeVar
+from functools import reduce
+from itertools import chain, pairwise
+from typing import TypeVar
 
 import pyarrow as pa
 from pyspark import RDD, StorageLevel
@@ -14,11 +16,14 @@ from pyspark.util import inheritable_thread_target
 from cezij_core.estimation.e_step import Request, Sums, e_step
 from cezij_core.estimation.profile import Profile
 from cezij_core.frames.fit.splitting import Packing
-from cezij_core.model.players import Players
+from cezij_core.model.players import Players, Singles
+from cezij_core.spark.transfer import Parcel, one_by_one, unpickled
 
 T = TypeVar("T")
 _MOST_JOBS = 256
 _MOST_SUMS_TO_DRIVER = 16
+_STORAGE = StorageLevel.MEMORY_AND_DISK_DESER  # The JVM holds pickles, and need not wrap them.
+_Adapted = tuple[Singles, list[Sums]]  # A split's new proposals. A block's last has its sums too.
 
 
 class SparkGroups:
@@ -26,21 +31,19 @@ class SparkGroups:
 
     def __init__(self, dealt: DataFrame, packing: Packing) -> None:
         """Partition k of `dealt` holds the rows of split k."""
-
-        names = dealt.columns  # mapInArrow cannot resolve a name with a dot in it
-        dealt = dealt.toDF(*(f"column_{k}" for k in range(len(names))))
+        parcel = Parcel.of(dealt)
 
         def pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            players = packing.pack(pa.Table.from_batches(batches).rename_columns(names).to_pandas())
+            players = packing.pack(parcel.open(pa.Table.from_batches(batches)))
             yield pa.record_batch({"players": [pickle.dumps(players, protocol=5)]})
 
         self._spark, self._context = dealt.sparkSession, dealt.sparkSession.sparkContext
-        self._splits = dealt.mapInArrow(pack, "players binary").rdd
-        self._splits.persist(StorageLevel.MEMORY_AND_DISK)
-        self._stored: RDD[Any] = self._splits
+        packed = parcel.wrap(dealt).mapInArrow(pack, "players binary")
+        self._splits: RDD[Players] = unpickled(packed).persist(_STORAGE)
         # A pass costs a fixed amount per task, so it runs as few as keep the cores busy.
-        self._blocks: RDD[Any] = self._splits.coalesce(self._context.defaultParallelism)
-        self.profiles = self._splits.map(lambda row: Profile.of(_unpack(row))).collect()
+        self._blocks = self._splits.coalesce(self._context.defaultParallelism)
+        self._adapted: RDD[_Adapted] | None = None
+        self.profiles = self._splits.map(Profile.of).collect()
 
     def each(
         self, function: Callable[[Players, Profile], T], splits: Sequence[int]
@@ -49,11 +52,8 @@ class SparkGroups:
 
         def run(split: int) -> T:
             profile = self.profiles[split]
-
-            def task(rows: Iterable[Any]) -> list[T]:
-                return [function(_unpack(row), profile) for row in rows]
-
-            return self._context.runJob(self._splits.mapPartitions(task), list, [split])[0]
+            results = self._splits.map(lambda players: function(players, profile))
+            return self._context.runJob(results, list, [split])[0]
 
         pool = ThreadPoolExecutor(min(self._context.defaultParallelism + 1, _MOST_JOBS))
         try:
@@ -65,33 +65,31 @@ class SparkGroups:
             pool.shutdown(cancel_futures=True)
 
     def run_pass(self, request: Request) -> Sums:
+        blocks, earlier = self._blocks, self._adapted
+        if earlier is not None:
+            blocks = blocks.zip(earlier).map(lambda pair: pair[0]._replace(sites=pair[1][0]))
         if not request.keep_proposals:
-            return _add(self._blocks.mapPartitions(lambda rows: [e_step(_players(rows), request)]))
-
-        def adapt(rows: Iterable[Any]) -> Iterator[Any]:
-            sums = None
-            for players in _players(rows):
-                own = e_step([players], request)
-                sums = own if sums is None else sums + own
-                yield (pickle.dumps(players, protocol=5),)
-            yield sums
-
-        adapted = self._blocks.mapPartitions(adapt).persist(StorageLevel.MEMORY_AND_DISK)
-        sums = _add(adapted.filter(lambda item: isinstance(item, Sums)))
-        self.close()
-        self._stored = self._blocks = adapted
-        return sums
+            return _add(blocks.mapPartitions(lambda splits: [e_step(splits, request)]))
+        adapted = blocks.mapPartitions(lambda splits: _adapt(splits, request))
+        self._adapted = one_by_one(adapted).persist(_STORAGE)
+        try:
+            return _add(self._adapted.flatMap(lambda item: item[1]))
+        finally:
+            if earlier is not None:
+                earlier.unpersist()
 
     def close(self) -> None:
-        self._stored.unpersist()
+        self._splits.unpersist()
+        if self._adapted is not None:
+            self._adapted.unpersist()
 
 
-def _unpack(row: Any) -> Players:
-    return pickle.loads(row[0])
-
-
-def _players(items: Iterable[Any]) -> Iterator[Players]:
-    return (_unpack(item) for item in items if isinstance(item, tuple))
+def _adapt(splits: Iterable[Players], request: Request) -> Iterator[_Adapted]:
+    sums: list[Sums] = []
+    for players, following in pairwise(chain(splits, [None])):
+        assert players is not None
+        sums = [reduce(operator.add, [*sums, e_step([players], request)])]
+        yield players.sites, sums if following is None else []
 
 
 def _add(sums: RDD[Sums]) -> Sums:
