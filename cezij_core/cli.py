@@ -117,7 +117,7 @@ def jars() -> None:
 
 @app.command("compile")
 def compile_kernels() -> None:
-    """Compile the numerical kernels now, which the first run would otherwise do."""
+    """Compile the kernels and archive Spark's classes, so that runs start sooner."""
     from cezij_core.stages.compile import run
 
     run()
@@ -128,6 +128,7 @@ def main(arguments: list[str] | None = None) -> None:
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) is not signal.SIG_IGN:  # As a hang-up is, under nohup.
             signal.signal(ending, _interrupt)
+    gc.set_threshold(100_000)  # Imports make many objects, and almost no garbage.
     try:
         app(arguments, prog_name="cezij")
     except Exception as error:

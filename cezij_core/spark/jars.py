@@ -19,13 +19,14 @@ from cezij_core.storage.files import cache_folder
 _NOT_NEEDED = ("org.*", "com.*", "io.unitycatalog", "jakarta.*", "javax.*", "commons-*")
 
 
-def require_java() -> None:
+def require_java() -> Path:
     home = os.environ.get("JAVA_HOME")
-    if shutil.which(os.path.join(home, "bin", "java") if home else "java") is None:
+    if (java := shutil.which(os.path.join(home, "bin", "java") if home else "java")) is None:
         raise CezijError(
             "Spark needs Java 17 or later, and none was found on PATH or in JAVA_HOME. Install it "
             "with `sudo apt install default-jre-headless` or `brew install openjdk@17`."
         )
+    return Path(java)
 
 
 def delta_coordinate() -> str:

@@ -11,7 +11,8 @@ from pyspark.find_spark_home import _find_spark_home
 from pyspark.java_gateway import launch_gateway
 
 from cezij_core.errors import CezijError
-from cezij_core.spark.jars import delta_jars, require_java
+from cezij_core.spark.class_archive import archive_options
+from cezij_core.spark.jars import delta_jars
 
 # Planning queries runs much code a little. The optimising compiler would spend more on it than it
 # saves, so it waits for code that is twenty times as hot as usual, as any loop over rows soon is.
@@ -20,12 +21,12 @@ _OPTIONS = (
     "-XX:Tier4MinInvocationThreshold=12000",
     "-XX:Tier4CompileThreshold=300000",
     "-XX:Tier4BackEdgeThreshold=800000",
+    "-XX:MetaspaceSize=256m",  # Or loading Spark's classes sets off full collections.
 )
 
 
 def launch_jvm(settings: dict[str, str]) -> None:
     """In local mode, what the JVM prints is hidden unless the user has set up its logging."""
-    require_java()
     os.environ.setdefault("SPARK_HOME", _find_spark_home())
     launch = launch_settings(settings)
     conf = SparkConf(loadDefaults=False).setAll([*launch.items()])
@@ -46,13 +47,19 @@ def launch_jvm(settings: dict[str, str]) -> None:
 
 def launch_settings(settings: dict[str, str]) -> dict[str, str]:
     users = {**_spark_defaults(), **settings}
-    launch = {"spark.driver.memory": _driver_memory(), "spark.ui.showConsoleProgress": "false"}
-    launch |= users
+    launch = {"spark.ui.showConsoleProgress": "false", **users}
+    heap = []
+    if "spark.driver.memory" not in users and not os.environ.get("SPARK_DRIVER_MEMORY"):
+        megabytes = 1024 * _driver_gigabytes()
+        launch["spark.driver.memory"] = f"{megabytes}m"
+        # A small nursery is reused at once, where a large one is all fresh pages.
+        heap = [f"-Xms{megabytes // 3}m", f"-Xmn{megabytes // 16}m"]
     jars = [jar.as_uri() for jar in delta_jars()]
     launch["spark.jars"] = ",".join([*jars, *filter(None, [users.get("spark.jars")])])
     options = users.get("spark.driver.extraJavaOptions", "")
-    collector = [] if re.search(r"\+Use\w+GC", options) else ["-XX:+UseParallelGC"]
-    launch["spark.driver.extraJavaOptions"] = " ".join([*_OPTIONS, *collector, options])
+    collector = [] if re.search(r"\+Use\w+GC", options) else ["-XX:+UseParallelGC", *heap]
+    ours = [*_OPTIONS, *collector, *archive_options()]
+    launch["spark.driver.extraJavaOptions"] = " ".join([*ours, options])
     return launch
 
 
@@ -78,9 +85,7 @@ def _spark_defaults() -> dict[str, str]:
     return dict(re.findall(r"^[ \t]*(spark\.[^\s=]+)[ \t=]+(.*?)\s*$", text, re.MULTILINE))
 
 
-def _driver_memory() -> str:
+def _driver_gigabytes() -> int:
     """3 GB, or half a GB per core, within a quarter of the machine."""
-    if given := os.environ.get("SPARK_DRIVER_MEMORY"):
-        return given
     gigabytes = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
-    return f"{min(max(int(gigabytes / 4), 1), max(3, (os.cpu_count() or 1) // 2))}g"
+    return min(max(int(gigabytes / 4), 1), max(3, (os.cpu_count() or 1) // 2))

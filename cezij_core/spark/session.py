@@ -44,6 +44,10 @@ _ON_ONE_MACHINE = {
     "spark.sql.ui.explainMode": "simple",
     # Spark sets this for SQL's workers alone, and workers whose settings differ are not shared.
     "spark.executorEnv.SPARK_SIMPLIFIED_TRACEBACK": "1",
+    # A worker keeps the memory that it frees, since its next task will want as much again.
+    "spark.executorEnv.ARROW_DEFAULT_MEMORY_POOL": "system",
+    "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(2**27),
 }
 
 
@@ -104,7 +108,9 @@ def _local_defaults() -> dict[str, str]:
     return {
         **_ON_ONE_MACHINE,
         "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
-        "spark.python.unix.domain.socket.enabled": str(len(sockets) <= _LONGEST_SOCKET_FOLDER).lower(),
+        "spark.python.unix.domain.socket.enabled": str(
+            len(sockets) <= _LONGEST_SOCKET_FOLDER
+        ).lower(),
         "spark.python.unix.domain.socket.dir": sockets,
     }
 
