@@ -9,10 +9,7 @@ import pytest
 def spark():
     from cezij_core.spark.session import start_spark
 
-    # Tests run many small jobs, for which the JVM's optimising compiler costs more than it saves.
-    return start_spark(
-        {"spark.master": "local[2]", "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1"}
-    )
+    return start_spark({"spark.master": "local[2]"}, small=True)
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyspark import RDD, StorageLevel
+from pyspark import RDD
 from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, functions, types
 
@@ -23,6 +23,7 @@ from cezij_core.errors import CezijError
 from cezij_core.frames.abtest.events import read_events
 from cezij_core.frames.abtest.players import Roster
 from cezij_core.spark.players import plain_errors
+from cezij_core.spark.transfer import AS_BYTES, unpickled
 
 _CHUNK_ROWS = 1_000_000
 _PLAYERS_PER_BLOCK = (2_000, 100_000)  # fewest and most
@@ -44,7 +45,7 @@ class SparkEvents:
         parts = self.blocks.getNumPartitions()
         pieces = self.blocks.flatMap(partial(_split_by_time, parts, self.players))
         blocks = pieces.partitionBy(parts, int).values().mapPartitions(_join).map(prepare)
-        blocks.persist(StorageLevel.MEMORY_AND_DISK)
+        blocks.persist(AS_BYTES)
         try:
             yield SparkEvents(blocks, self.players)
         finally:
@@ -81,8 +82,7 @@ def distribute(
     width = min(max(-(-players // (4 * cores)), fewest), most)
     packed = chunks.mapInArrow(partial(_pack, roster, amount, width), "part int, piece binary")
     with plain_errors():
-        rows = packed.repartitionById(-(-players // width), "part").rdd
-        pieces: RDD[Any] = rows.map(lambda row: pickle.loads(row.piece))
+        pieces = unpickled(packed.repartitionById(-(-players // width), "part").select("piece"))
         account: Counter[str] = pieces.map(lambda piece: piece[1]).fold(Counter(), Counter.__add__)
     return SparkEvents(pieces.keys().mapPartitions(_join), range(players)), account
 

@@ -1,28 +1,26 @@
 """Packed splits that live on the executors: one task for each, and passes as distributed sums."""
 
 import operator
-import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import reduce
 from itertools import chain, pairwise
 from typing import TypeVar
 
-import pyarrow as pa
-from pyspark import RDD, StorageLevel
+from pyspark import RDD
 from pyspark.sql import DataFrame
 from pyspark.util import inheritable_thread_target
 
 from cezij_core.estimation.e_step import Request, Sums, e_step
 from cezij_core.estimation.profile import Profile
+from cezij_core.frames.batches import joined
 from cezij_core.frames.fit.splitting import Packing
 from cezij_core.model.players import Players, Singles
-from cezij_core.spark.transfer import Parcel, one_by_one, unpickled
+from cezij_core.spark.transfer import AS_BYTES, map_to_objects, one_by_one
 
 T = TypeVar("T")
 _MOST_JOBS = 256
 _MOST_SUMS_TO_DRIVER = 16
-_STORAGE = StorageLevel.MEMORY_AND_DISK_DESER  # The JVM holds pickles, and need not wrap them.
 _Adapted = tuple[Singles, list[Sums]]  # A split's new proposals. A block's last has its sums too.
 
 
@@ -31,15 +29,9 @@ class SparkGroups:
 
     def __init__(self, dealt: DataFrame, packing: Packing) -> None:
         """Partition k of `dealt` holds the rows of split k."""
-        parcel = Parcel.of(dealt)
-
-        def pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            players = packing.pack(parcel.open(pa.Table.from_batches(batches)))
-            yield pa.record_batch({"players": [pickle.dumps(players, protocol=5)]})
-
         self._spark, self._context = dealt.sparkSession, dealt.sparkSession.sparkContext
-        packed = parcel.wrap(dealt).mapInArrow(pack, "players binary")
-        self._splits: RDD[Players] = unpickled(packed).persist(_STORAGE)
+        self._splits = map_to_objects(dealt, lambda pieces: map(packing.pack, joined(pieces)))
+        self._splits.persist(AS_BYTES)
         # A pass costs a fixed amount per task, so it runs as few as keep the cores busy.
         self._blocks = self._splits.coalesce(self._context.defaultParallelism)
         self._adapted: RDD[_Adapted] | None = None
@@ -71,7 +63,7 @@ class SparkGroups:
         if not request.keep_proposals:
             return _add(blocks.mapPartitions(lambda splits: [e_step(splits, request)]))
         adapted = blocks.mapPartitions(lambda splits: _adapt(splits, request))
-        self._adapted = one_by_one(adapted).persist(_STORAGE)
+        self._adapted = one_by_one(adapted).persist(AS_BYTES)
         try:
             return _add(self._adapted.flatMap(lambda item: item[1]))
         finally:

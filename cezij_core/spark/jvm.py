@@ -25,10 +25,10 @@ _OPTIONS = (
 )
 
 
-def launch_jvm(settings: dict[str, str]) -> None:
+def launch_jvm(settings: dict[str, str], small: bool) -> None:
     """In local mode, what the JVM prints is hidden unless the user has set up its logging."""
     os.environ.setdefault("SPARK_HOME", _find_spark_home())
-    launch = launch_settings(settings)
+    launch = launch_settings(settings, small)
     conf = SparkConf(loadDefaults=False).setAll([*launch.items()])
     with tempfile.TemporaryFile() as log:
         hidden = is_local(launch.get("spark.master")) and not logging_is_set_up(launch)
@@ -45,7 +45,7 @@ def launch_jvm(settings: dict[str, str]) -> None:
             ) from None
 
 
-def launch_settings(settings: dict[str, str]) -> dict[str, str]:
+def launch_settings(settings: dict[str, str], small: bool = False) -> dict[str, str]:
     users = {**_spark_defaults(), **settings}
     launch = {"spark.ui.showConsoleProgress": "false", **users}
     heap = []
@@ -58,7 +58,7 @@ def launch_settings(settings: dict[str, str]) -> dict[str, str]:
     launch["spark.jars"] = ",".join([*jars, *filter(None, [users.get("spark.jars")])])
     options = users.get("spark.driver.extraJavaOptions", "")
     collector = [] if re.search(r"\+Use\w+GC", options) else ["-XX:+UseParallelGC", *heap]
-    ours = [*_OPTIONS, *collector, *archive_options()]
+    ours = [*_OPTIONS, *["-XX:TieredStopAtLevel=1"] * small, *collector, *archive_options()]
     launch["spark.driver.extraJavaOptions"] = " ".join([*ours, options])
     return launch
 

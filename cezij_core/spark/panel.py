@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from zoneinfo import ZoneInfo
 
 import pandas as pd
@@ -19,6 +19,8 @@ from cezij_core.spark.intake.cleaning import PLAYERS, SESSIONS
 from cezij_core.spark.intake.coverage import calendar_date
 from cezij_core.spark.intake.logs import Logs
 from cezij_core.spark.intake.times import DAY
+from cezij_core.spark.players import together
+from cezij_core.spark.transfer import Pieces, map_pieces
 
 PLAYER_COLUMNS = ("installed", "followup", "played", "installed_before_logs", "conflicts")
 _BATCH_ROWS = 200_000  # of the panel, if every player were followed throughout
@@ -140,15 +142,14 @@ def expand(days: DataFrame, layout: Layout, attributes: list[str]) -> DataFrame:
     schema = pa.schema([*layout.schema, *(pa.field(name, pa.string()) for name in attributes)])
     at_once = _BATCH_ROWS // (layout.last_date - layout.first_date + 1)
 
-    def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for some in rejoin_players(batch.to_pandas() for batch in batches):
+    def task(pieces: Pieces) -> Pieces:
+        for some in rejoin_players(pieces):
             for _, fewer in some.groupby(pd.factorize(some["player_id"])[0] // at_once):
-                rows = expand_days(fewer, layout)
-                yield pa.RecordBatch.from_pandas(rows, schema, preserve_index=False, nthreads=1)
+                yield expand_days(fewer, layout)
 
     columns = ["player_id", "first_date", "date", "active", "activity", "engagement"]
-    together = days.select(*columns, *layout.today, *attributes).repartition("player_id")
-    return together.sortWithinPartitions("player_id").mapInArrow(task, from_arrow_schema(schema))
+    rows = together(days.select(*columns, *layout.today, *attributes))
+    return map_pieces(rows, task, from_arrow_schema(schema))
 
 
 def _midnight_after(date: int, zone: str) -> Column:

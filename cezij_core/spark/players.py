@@ -1,7 +1,6 @@
 """Runs pandas functions on batches of whole players, across the cluster, in bounded memory."""
 
 import operator
-import pickle
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ from pyspark.sql.types import StructType
 
 from cezij_core.errors import CezijError
 from cezij_core.frames.batches import rejoin_players
+from cezij_core.spark.transfer import Pieces, map_pieces, map_to_objects
 
 T = TypeVar("T")
 
@@ -31,29 +31,25 @@ def map_players(
     panel: DataFrame, function: Callable[[pd.DataFrame], pd.DataFrame], schema: StructType | str
 ) -> DataFrame:
     """Apply `function` to batches that hold all of each player's rows, in no order of days."""
-    return _map_pieces(
-        _together(panel), lambda pieces: map(function, rejoin_players(pieces)), schema
-    )
+    return map_pieces(together(panel), lambda pieces: map(function, rejoin_players(pieces)), schema)
 
 
 def sum_players(panel: DataFrame, function: Callable[[pd.DataFrame], T]) -> T | None:
     """Add up `function`'s results over batches of whole players. None if there are no rows."""
-    return sum_partitions(_together(panel), lambda pieces: map(function, rejoin_players(pieces)))
+    return sum_partitions(together(panel), lambda pieces: map(function, rejoin_players(pieces)))
 
 
-def sum_partitions(
-    frame: DataFrame, function: Callable[[Iterable[pd.DataFrame]], Iterable[T]]
-) -> T | None:
+def sum_partitions(frame: DataFrame, function: Callable[[Pieces], Iterable[T]]) -> T | None:
     """Add up all that `function` yields. Each partition sends the driver one total."""
 
-    def task(pieces: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    def task(pieces: Pieces) -> Iterator[T]:
         results = iter(function(pieces))
         if (first := next(results, None)) is not None:
-            yield pd.DataFrame({"total": [pickle.dumps(reduce(operator.add, results, first))]})
+            yield reduce(operator.add, results, first)
 
     with plain_errors():
-        rows = _map_pieces(frame, task, "total binary").collect()
-    return reduce(operator.add, (pickle.loads(row.total) for row in rows)) if rows else None
+        totals = map_to_objects(frame, task).collect()
+    return reduce(operator.add, totals) if totals else None
 
 
 @contextmanager
@@ -67,19 +63,5 @@ def plain_errors() -> Iterator[None]:
         raise
 
 
-def _together(panel: DataFrame) -> DataFrame:
+def together(panel: DataFrame) -> DataFrame:
     return panel.repartition("player_id").sortWithinPartitions("player_id")
-
-
-def _map_pieces(
-    frame: DataFrame,
-    task: Callable[[Iterable[pd.DataFrame]], Iterator[pd.DataFrame]],
-    schema: StructType | str,
-) -> DataFrame:
-    """Columns travel by position, because mapInPandas reads a dot in a name as a field."""
-    names = frame.columns
-
-    def named(pieces: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        return task(piece.set_axis(names, axis=1, copy=False) for piece in pieces)
-
-    return frame.toDF(*(f"column_{k}" for k in range(len(names)))).mapInPandas(named, schema)

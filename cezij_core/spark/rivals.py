@@ -1,28 +1,30 @@
 """Fits the benchmarks side by side, one in each task, on a bounded sample of players."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import partial
 
-import pandas as pd
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from cezij_core.frames.batches import joined
 from cezij_core.frames.rivals import Outcome, Rivals
 from cezij_core.spark.keys import player_key
-from cezij_core.spark.players import sum_partitions
-
-_RIVAL = "cezij_rival"
+from cezij_core.spark.players import plain_errors
+from cezij_core.spark.transfer import AS_BYTES, Pieces, map_to_objects
 
 
 def fit_rivals(training: DataFrame, rivals: Rivals) -> dict[str, Outcome]:
-    def task(pieces: Iterable[pd.DataFrame]) -> Iterator[list[tuple[str, Outcome]]]:
-        for sample in joined(pieces):
-            name = rivals.names[sample.pop(_RIVAL).iloc[0]]
-            yield [(name, rivals.fit(name, sample, cores=1))]
+    """The sample is made into pandas frames once, and every task reads them all."""
 
-    count = len(rivals.names)
-    copies = training.where(player_key(rivals.key_seed) < rivals.key_limit).withColumn(
-        _RIVAL, F.explode(F.lit(list(range(count))))
-    )
-    outcomes = sum_partitions(copies.repartitionById(count, _RIVAL), task)
-    return dict(outcomes or [(name, "its sample has no players.") for name in rivals.names])
+    def task(name: str, pieces: Pieces) -> Iterator[tuple[str, Outcome]]:
+        return ((name, rivals.fit(name, sample, cores=1)) for sample in joined(pieces))
+
+    sampled = training.where(player_key(rivals.key_seed) < rivals.key_limit)
+    with plain_errors():
+        pieces = map_to_objects(sampled, iter).persist(AS_BYTES)
+        try:
+            if not pieces.map(len).sum():
+                return dict.fromkeys(rivals.names, "its sample has no players.")
+            fits = [pieces.coalesce(1).mapPartitions(partial(task, name)) for name in rivals.names]
+            return dict(pieces.context.union(fits).collect())
+        finally:
+            pieces.unpersist()

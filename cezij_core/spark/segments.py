@@ -16,6 +16,7 @@ from cezij_core.frames.segments import (
 from cezij_core.frames.traits import Traits
 from cezij_core.spark.keys import player_key
 from cezij_core.spark.players import map_players, only, sum_partitions
+from cezij_core.spark.transfer import map_pieces
 
 
 def segment_frame(
@@ -36,7 +37,9 @@ def segment_frame(
     both = curves.join(facts, "player_id")
     sums = sum_partitions(both, lambda pieces: (ProfileSums.of(centres, piece) for piece in pieces))
     assert sums is not None
-    assigned = curves.mapInPandas(
-        lambda pieces: (assign(centres, piece) for piece in pieces), "player_id string, segment int"
+    assigned = map_pieces(
+        curves,
+        lambda pieces: (assign(centres, piece) for piece in pieces),
+        "player_id string, segment int",
     )
     return describe(assigned, sums, traits.names, candidates)

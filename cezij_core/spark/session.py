@@ -51,10 +51,11 @@ _ON_ONE_MACHINE = {
 }
 
 
-def start_spark(settings: Mapping[str, str] | None = None) -> SparkSession:
+def start_spark(settings: Mapping[str, str] | None = None, small: bool = False) -> SparkSession:
     """Return the active session, or start one.
 
     Flags of spark-submit come first, then `settings`, then spark-defaults.conf, then our defaults.
+    For `small` jobs the JVM's optimising compiler is off, since it costs more than it saves.
     """
     if SparkContext._active_spark_context is not None:
         return SparkSession.builder.getOrCreate()
@@ -62,7 +63,7 @@ def start_spark(settings: Mapping[str, str] | None = None) -> SparkSession:
     if "PYSPARK_GATEWAY_PORT" in os.environ:
         SparkContext._ensure_initialized()
     else:
-        launch_jvm(settings)
+        launch_jvm(settings, small)
     conf = SparkConf()
     for key, value in settings.items():
         conf.setIfMissing(key, value)

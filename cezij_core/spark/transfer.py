@@ -1,56 +1,63 @@
-"""Moves rows and arrays between the JVM and Python, by the quick ways."""
+"""Moves rows and objects between the JVM and Python, by the quick ways."""
 
-from dataclasses import dataclass
-from typing import Any, TypeVar
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar, cast
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
-from pyspark import RDD
+from pyspark import RDD, StorageLevel
 from pyspark.serializers import CPickleSerializer
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import DoubleType, FloatType
+from pyspark.sql.pandas.types import to_arrow_schema
+from pyspark.sql.types import DataType, DoubleType, FloatType, StructType
 
 T = TypeVar("T")
+Pieces = Iterable[pd.DataFrame]  # of one partition
+AS_BYTES = StorageLevel.MEMORY_AND_DISK_DESER  # The JVM holds pickles, and need not wrap them.
 
 
-@dataclass(frozen=True)
-class Parcel:
-    """How a frame's columns travel.
+def map_pieces(
+    frame: DataFrame, task: Callable[[Pieces], Pieces], schema: StructType | str
+) -> DataFrame:
+    """As `mapInPandas`, whatever characters the names hold.
 
-    They go by position, because Spark reads a dot in a name as a field. Those of each floating
-    type go as one array, which the JVM writes in a third of the time.
+    The columns of each floating type travel as one array, which the JVM writes in half the time.
     """
+    names, kinds = frame.columns, [field.dataType for field in frame.schema]
+    floating = [kind for kind in (DoubleType(), FloatType()) if kind in kinds]
+    bundles = [[k for k, kind in enumerate(kinds) if kind == one] for one in floating]
+    loose = [k for k, kind in enumerate(kinds) if kind not in floating]
+    returned = to_arrow_schema(
+        cast(StructType, DataType.fromDDL(schema)) if isinstance(schema, str) else schema
+    )
 
-    names: list[str]
-    bundles: list[list[int]]  # the places of the columns in each array
-    loose: list[int]
+    def unbundle(batch: pa.RecordBatch) -> pd.DataFrame:
+        columns = {k: batch[f"column_{k}"].to_pandas() for k in loose}
+        for places, arrays in zip(bundles, batch.columns, strict=False):
+            values = arrays.flatten().to_numpy(zero_copy_only=False).reshape(-1, len(places))
+            columns |= dict(zip(places, values.T.copy(), strict=True))
+        return pd.DataFrame({name: columns[k] for k, name in enumerate(names)}, copy=False)
 
-    @classmethod
-    def of(cls, frame: DataFrame) -> "Parcel":
-        kinds = [field.dataType for field in frame.schema]
-        floating = DoubleType(), FloatType()
-        bundles = [[k for k, kind in enumerate(kinds) if kind == one] for one in floating]
-        loose = [k for k, kind in enumerate(kinds) if kind not in floating]
-        return cls(frame.columns, [places for places in bundles if places], loose)
+    def in_arrow(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for piece in task(map(unbundle, batches)):
+            table = pa.Table.from_pandas(piece, returned, preserve_index=False, nthreads=1)
+            yield from table.to_batches()
 
-    def wrap(self, frame: DataFrame) -> DataFrame:
-        cells = [f"column_{k}" for k in range(len(self.names))]
-        arrays = (F.array(*(cells[k] for k in places)) for places in self.bundles)
-        return frame.toDF(*cells).select(
-            *(array.alias(f"bundle_{k}") for k, array in enumerate(arrays)),
-            *(cells[k] for k in self.loose),
-        )
+    cells = [f"column_{k}" for k in range(len(names))]
+    arrays = (F.array(*(cells[k] for k in places)) for places in bundles)
+    sent = frame.toDF(*cells).select(
+        *(array.alias(f"bundle_{k}") for k, array in enumerate(arrays)), *(cells[k] for k in loose)
+    )
+    return sent.mapInArrow(in_arrow, schema)
 
-    def open(self, rows: pa.RecordBatch | pa.Table) -> pd.DataFrame:
-        columns = {}
-        for places, arrays in zip(self.bundles, rows.columns, strict=False):
-            values = pc.list_flatten(arrays).to_numpy(zero_copy_only=False)
-            columns |= dict(zip(places, values.reshape(-1, len(places)).T.copy(), strict=True))
-        for place, column in zip(self.loose, rows.columns[len(self.bundles) :], strict=True):
-            columns[place] = column.to_pandas()
-        return pd.DataFrame({name: columns[k] for k, name in enumerate(self.names)}, copy=False)
+
+def map_to_objects(frame: DataFrame, task: Callable[[Pieces], Iterable[T]]) -> RDD[T]:
+    def pickles(pieces: Pieces) -> Pieces:
+        return (pd.DataFrame({"pickle": [pickle.dumps(one, protocol=5)]}) for one in task(pieces))
+
+    return unpickled(map_pieces(frame, pickles, "pickle binary"))
 
 
 def unpickled(pickles: DataFrame) -> RDD[Any]:

@@ -47,9 +47,11 @@ def _archive_classes() -> None:
             "spark": recording_settings(draft),
         }
         config.write_text(yaml.safe_dump(settings))
-        command = [sys.executable, "-c", "from cezij_core.cli import main; main()", "fit", config]
+        command = [sys.executable, "-c", "from cezij_core.cli import main; main()", "fit"]
         # The JVM outlives the command. It shares these pipes, so this waits for it too.
-        ended = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        ended = subprocess.run(
+            [*command, config], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        )
         if ended.returncode or not draft.exists():
             raise CezijError(ended.stdout.strip().rpartition("\n")[2])
         draft.replace(archive)

@@ -59,10 +59,15 @@ def list_inputs(config: Config, spark: SparkSource) -> list[Dataset]:
     inputs = []
     for name, location in config.inputs.items():
         system = files_at(location, spark)
-        listing = digest(json.dumps(system.find(location)).encode())
-        version = delta_version(system, location)
+        listing = system.find(location)
         inputs.append(
-            Dataset(name=name, location=redact(location), digest=listing, version=version)
+            Dataset(
+                name=name,
+                location=redact(location),
+                digest=digest(json.dumps(listing).encode()),
+                version=delta_version(system, location),
+                size=sum(file.size for file in listing),
+            )
         )
     return inputs
 

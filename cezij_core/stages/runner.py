@@ -20,6 +20,8 @@ from cezij_core.storage.state import StageResult
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
+_SMALL_INPUT_BYTES = 1_000_000
+
 
 class _Spark:
     """A session that starts only when needed, and can start while Python imports the rest."""
@@ -28,7 +30,7 @@ class _Spark:
         self._settings = settings
         self._session: Future[SparkSession] | None = None
 
-    def start(self) -> "Future[SparkSession]":
+    def start(self, small: bool = False) -> "Future[SparkSession]":
         if self._session is None:
             from cezij_core.spark.session import start_spark
 
@@ -37,7 +39,7 @@ class _Spark:
 
             def launch() -> None:
                 try:
-                    session.set_result(start_spark(self._settings))
+                    session.set_result(start_spark(self._settings, small))
                 except Exception as error:
                     session.set_exception(error)
 
@@ -69,7 +71,8 @@ def run_stages(config_path: str | Path, command: str = "run", fresh: bool = Fals
         }
         to_compute = [stage for stage in planned if stage not in reused]
         if to_compute not in ([], ["report"]):
-            spark.start()
+            inputs = planned[to_compute[0]].inputs
+            spark.start(small=sum(dataset.size or 0 for dataset in inputs) < _SMALL_INPUT_BYTES)
         current = {**folder.state.published, **planned, **reused}
         if command == "run":
             current = {stage: current[stage] for stage in planned}

@@ -48,6 +48,7 @@ class Dataset(BaseModel):
     location: str
     digest: str
     version: int | None = None
+    size: int | None = None  # An input's bytes.
 
 
 class StoredTable(BaseModel):
