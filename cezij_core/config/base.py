@@ -2,7 +2,6 @@
 
 import os
 import re
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import unquote, urlsplit
@@ -16,6 +15,8 @@ from pydantic import (
     ValidationInfo,
     model_validator,
 )
+
+from cezij_core.errors import choices
 
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:/")
 
@@ -34,9 +35,7 @@ class Section(BaseModel):
             known = [field.alias or name for name, field in cls.model_fields.items()]
             for key in given:
                 if key not in known:
-                    close = get_close_matches(str(key).lower(), known, n=1)
-                    hint = f"Did you mean '{close[0]}'?" if close else f"Known: {', '.join(known)}."
-                    raise ValueError(f"unknown setting '{key}'. {hint}")
+                    raise ValueError(f"unknown setting '{key}'. {choices(str(key).lower(), known)}")
         return given
 
 

@@ -1,13 +1,13 @@
 """The E-step: one pass over groups of players, giving sums that merge by addition."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
-from typing import Self
 
 import numpy as np
 
 from cezij_core.compiled import compiled_in_place
+from cezij_core.model.additive import Additive
 from cezij_core.model.algebra import dot
 from cezij_core.model.derivatives import (
     BATCH,
@@ -58,7 +58,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Sums:
+class Sums(Additive):
     """v runs over the two residual variances and then the entries of Sigma."""
 
     players: int
@@ -71,9 +71,6 @@ class Sums:
     doubt: Floats
     cross_information: Floats
     variance_information: Floats
-
-    def __add__(self, other: Self) -> Self:
-        return type(self)(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
 
 
 def e_step(groups: Iterable[Players], request: Request) -> Sums:

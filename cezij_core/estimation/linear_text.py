@@ -2,11 +2,10 @@
 
 import ast
 from collections.abc import Sequence
-from difflib import get_close_matches
 
 import numpy as np
 
-from cezij_core.errors import CezijError
+from cezij_core.errors import CezijError, choices
 from cezij_core.model.parameters import Floats
 from cezij_core.model.parts import PARTS
 
@@ -17,9 +16,7 @@ def term_place(terms: Sequence[str], part: str, term: str) -> int:
     """Where a coefficient is among the 5p of all parts."""
     for kind, name, known in (("part", part, PARTS), ("term", term, terms)):
         if name not in known:
-            close = get_close_matches(name, known, n=1)
-            hint = f"Did you mean '{close[0]}'?" if close else f"There are: {', '.join(known)}."
-            raise CezijError(f"The model has no {kind} '{name}'. {hint}")
+            raise CezijError(f"The model has no {kind} '{name}'. {choices(name, known)}")
     return PARTS.index(part) * len(terms) + terms.index(term)
 
 

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cezij_core.errors import CezijError
+from cezij_core.errors import CezijError, choices
 
 # Monday is the baseline. Saturday is `weekend`, and Sunday is `weekend` plus `sunday`.
 WEEKDAYS = {
@@ -62,6 +61,6 @@ def calendar_predictors(
 
 
 def unknown_promotion(name: str, known: list[str]) -> CezijError:
-    close = get_close_matches(name, known, n=1)
-    hint = f"Did you mean '{close[0]}'?" if close else f"It has: {', '.join(known) or 'none'}."
-    return CezijError(f"The panel has no promotion '{name}', so its effect is unknown. {hint}")
+    return CezijError(
+        f"The panel has no promotion '{name}', so its effect is unknown. {choices(name, known)}"
+    )

@@ -10,10 +10,11 @@ from cezij_core.errors import CezijError
 from cezij_core.frames.fitted import Fitted
 from cezij_core.frames.rows import read_rows
 from cezij_core.frames.scoring import columns_read, filter_rows
+from cezij_core.model.additive import Additive
 from cezij_core.model.parts import DROPOUT
 from cezij_core.model.rows import Rows
 from cezij_core.prediction.filtering import RowPredictions
-from cezij_core.prediction.metrics import ModelSums, ScoreSums, Sums, error_ratios
+from cezij_core.prediction.metrics import ModelSums, ScoreSums, error_ratios
 from cezij_core.prediction.naive import Naive
 
 JOINT, JOINT_ON_SAMPLE = "CEZIJ", "CEZIJ on the sample"
@@ -33,7 +34,7 @@ class Evaluation:
 
 
 @dataclass(frozen=True)
-class ContestSums(Sums):
+class ContestSums(Additive):
     models: np.ndarray  # of ModelSums, one per entrant
     scores: ScoreSums
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from cezij_core.frames.keys import player_keys
+from cezij_core.model.additive import Additive
 from cezij_core.model.parameters import Floats
 from cezij_core.model.rows import Integers
-from cezij_core.prediction.metrics import Sums
 from cezij_core.prediction.segments import Candidate, find_centres, nearest
 
 SAMPLED_PLAYERS = 5000  # whose curves are clustered; the rest go to the nearest centre
@@ -54,7 +54,7 @@ def assign(centres: Floats, players: pd.DataFrame) -> pd.DataFrame:
 
 
 @dataclass(frozen=True)
-class ProfileSums(Sums):
+class ProfileSums(Additive):
     spread: Floats  # (segments, days, steps + 1) players at each height of the curve
     heights: Floats  # (segments, days)
     alive: Floats  # (segments,)

@@ -36,6 +36,12 @@ def signs_of_life(rows: Rows) -> Flags:
     return signs
 
 
+def silences(rows: Rows) -> Integers:
+    """The complete days since the last sign of life, up to and including each row."""
+    counted = np.cumsum(rows.complete)
+    return counted - np.maximum.accumulate(counted * signs_of_life(rows))
+
+
 def outcomes(rows: Rows, churn: Churn | None, skip_first_day: bool) -> tuple[Floats, Integers]:
     """Return each part's response, (rows, 5) with NaN where it has none, and the open silences.
 
@@ -57,12 +63,9 @@ def outcomes(rows: Rows, churn: Churn | None, skip_first_day: bool) -> tuple[Flo
         return response, open_from
 
     place = np.arange(len(player))
-    alive = signs_of_life(rows)
-    last_alive = np.maximum.accumulate(np.where(alive, place, 0))
-    counted = np.cumsum(rows.complete)
-    silence: Integers = counted - counted[last_alive]
+    alive, silence = signs_of_life(rows), silences(rows)
     if churn.dated == "last_active":
-        last = rows.starts[1:] - 1
+        last, last_alive = rows.starts[1:] - 1, np.maximum.accumulate(np.where(alive, place, 0))
         silent_from, left = last_alive[last] + 1, silence[last] >= churn.silent_days
         at_risk = np.r_[False, alive[:-1]]
         at_risk[first] = False

@@ -1,12 +1,12 @@
 """Measures of prediction, kept as sums over players that merge by addition."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import logit
 
+from cezij_core.model.additive import Additive
 from cezij_core.model.parameters import Floats
 from cezij_core.model.rows import Flags, Integers, Rows
 from cezij_core.prediction.belief import LEAST_CHANCE
@@ -16,16 +16,8 @@ LAST_SCORED_DAY = 60
 _BINS, _LOGIT_REACH = 2400, 12.0  # chances are binned by hundredths of a logit
 
 
-class Sums:
-    """A dataclass whose fields add, one by one."""
-
-    def __add__(self, other: Self) -> Self:
-        names = [field.name for field in fields(self)]  # type: ignore[arg-type]
-        return type(self)(*(getattr(self, name) + getattr(other, name) for name in names))
-
-
 @dataclass(frozen=True)
-class EventSums(Sums):
+class EventSums(Additive):
     """Predictions of an indicator. An event is predicted where its chance is above a half."""
 
     by_day: Floats  # (3, days) rows, false positives, false negatives
@@ -77,7 +69,7 @@ class EventSums(Sums):
 
 
 @dataclass(frozen=True)
-class ModelSums(Sums):
+class ModelSums(Additive):
     """One model's predictions of the four outcomes."""
 
     active: EventSums
@@ -106,7 +98,7 @@ class ModelSums(Sums):
 
 
 @dataclass(frozen=True)
-class ScoreSums(Sums):
+class ScoreSums(Additive):
     """Log scores of several models on the same rows. Players are the independent units."""
 
     players: int

@@ -24,7 +24,7 @@ def run(files: list[str], to: Path) -> Path:
     if to.exists():
         raise CezijError(f"{to} exists. Remove it, or name another file with --to.")
     given = TypeAdapter(list[Location]).validate_python(files)
-    spark = start_spark()
+    spark = start_spark(small=True)
     locations = dict.fromkeys(log for location in given for log in list_logs(spark, location))
     if not locations:
         raise CezijError(f"{', '.join(files)} holds no log. Name CSV, JSON, Parquet or Delta data.")

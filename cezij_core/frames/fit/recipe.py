@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from numbers import Integral
 
 import numpy as np
 
-from cezij_core.errors import CezijError
+from cezij_core.errors import CezijError, choices
 from cezij_core.estimation.constraints import Constraint, Constraints
 from cezij_core.frames.encoding import Encoding
 from cezij_core.frames.fitted import Fitted
@@ -141,6 +140,4 @@ class Recipe:
 
 def _require(name: str, known: Sequence[str], fault: str) -> None:
     if name not in known:
-        close = get_close_matches(str(name), known, n=1)
-        hint = f"Did you mean '{close[0]}'?" if close else f"There are: {', '.join(known)}."
-        raise CezijError(f"{fault} '{name}'. {hint}")
+        raise CezijError(f"{fault} '{name}'. {choices(name, known)}")

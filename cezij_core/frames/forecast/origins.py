@@ -15,7 +15,7 @@ from cezij_core.frames.panel import SESSIONS, TODAY, YESTERDAY, recalled_names
 from cezij_core.frames.rows import NOT_PREDICTORS, SortedPanel
 from cezij_core.model.history import HISTORY, replay, wait
 from cezij_core.model.parameters import Floats
-from cezij_core.model.rows import Flags, Integers, Rows, owners, signs_of_life
+from cezij_core.model.rows import Flags, Integers, Rows, owners, silences
 from cezij_core.prediction.filtering import final_states
 from cezij_core.prediction.forecast.inputs import DAY, Carry, Origins
 from cezij_core.prediction.forecast.returns import Returns
@@ -117,10 +117,9 @@ def day_numbers(dates: pd.Series) -> Integers:
     return days.to_numpy("datetime64[D]").astype(np.int64)[codes]
 
 
-def silences(rows: Rows) -> Integers:
+def silences_before(rows: Rows) -> Integers:
     """The complete days between each row and the sign of life before it. Zero on a first row."""
-    so_far = np.cumsum(rows.complete)
-    after: Integers = np.roll(so_far - np.maximum.accumulate(so_far * signs_of_life(rows)), 1)
+    after = np.roll(silences(rows), 1)
     after[rows.starts[:-1]] = 0
     return after
 
@@ -140,7 +139,7 @@ def origins(
     # an earlier date, they go on for just those who came back later.
     last_active = np.maximum.reduceat(np.arange(len(player)) * rows.active, rows.starts[:-1])
     final = np.arange(len(player)) > last_active[player]
-    spare = final & (silences(rows) >= churn.silent_days) & (churn.dated != "given")
+    spare = final & (silences_before(rows) >= churn.silent_days) & (churn.dated != "given")
     heeded = replace(rows, complete=rows.complete & ~spare)
     known = final_states(heeded, fitted.parameters, churn, fitted.conditions_on_first_day)
     lapsed = (known.silence >= churn.silent_days) & (churn.dated != "given")

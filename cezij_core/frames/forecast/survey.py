@@ -7,9 +7,10 @@ import pandas as pd
 
 from cezij_core.errors import CezijError
 from cezij_core.frames.fitted import Fitted
-from cezij_core.frames.forecast.origins import Reading, day_numbers, silences
+from cezij_core.frames.forecast.origins import Reading, day_numbers, silences_before
 from cezij_core.frames.panel import SESSIONS
 from cezij_core.frames.rows import read_rows
+from cezij_core.model.additive import Additive
 from cezij_core.model.parameters import Floats
 from cezij_core.model.parts import ACTIVITY, AMOUNTS, ENGAGEMENT
 from cezij_core.model.rows import owners, signs_of_life
@@ -28,17 +29,12 @@ _PRIOR_DAYS = 30  # that agree with the model, so that a few players cannot move
 
 
 @dataclass(frozen=True)
-class Survey:
+class Survey(Additive):
     """Sums over players."""
 
     amounts: Floats  # (5, 3) by part: days with an amount, its total, and the predicted total
     returns: Floats  # from `tally_returns`
     errors: Floats  # from `tally_errors`
-
-    def __add__(self, other: "Survey") -> "Survey":
-        return Survey(
-            self.amounts + other.amounts, self.returns + other.returns, self.errors + other.errors
-        )
 
 
 def survey(batch: pd.DataFrame, reading: Reading, last_date: int) -> Survey:
@@ -60,7 +56,7 @@ def survey(batch: pd.DataFrame, reading: Reading, last_date: int) -> Survey:
         amounts[part] = len(seen), seen.sum(), expected.sum()
 
     signs = recent = np.zeros(len(player), bool)
-    dates, silence = np.zeros(len(player), np.int64), silences(rows)
+    dates, silence = np.zeros(len(player), np.int64), silences_before(rows)
     if reading.from_history:
         day = batch["day"].to_numpy()[panel.order]
         if (skipped := day != np.arange(len(day)) - rows.starts[player] + 1).any():

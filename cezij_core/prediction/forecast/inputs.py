@@ -11,9 +11,7 @@ from numpy.typing import NDArray
 
 from cezij_core.compiled import compiled
 from cezij_core.model.parameters import Floats
-
-Integers = NDArray[np.int64]
-Flags = NDArray[np.bool_]
+from cezij_core.model.rows import Flags, Integers
 
 _PATH_BITS = 6
 PATHS = 2**_PATH_BITS

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from cezij_core.model.additive import Additive
 from cezij_core.model.parameters import Floats
 from cezij_core.prediction.forecast.inputs import PATHS
 from cezij_core.prediction.forecast.paths import DAYS_ACTIVE, EXPECTED, REALISED
@@ -14,21 +15,13 @@ _REACH = float(special.stdtrit(PATHS - 1, 0.975))
 
 
 @dataclass(frozen=True)
-class Totals:
+class Totals(Additive):
     """Sums over players, for each of S calendars. The planned calendar comes first."""
 
     players: int
     alive: float
     means: Floats  # (S, H, 4) as `play_paths` fills them
     paths: Floats  # (S, 2, PATHS, H, 3)
-
-    def __add__(self, other: "Totals") -> "Totals":
-        return Totals(
-            self.players + other.players,
-            self.alive + other.alive,
-            self.means + other.means,
-            self.paths + other.paths,
-        )
 
     def outcome(self, measure: int, weights: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the expectation and the ends of the prediction interval of what will happen.

@@ -11,8 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cezij_core.config.logs import LogsConfig
-
-Floats = NDArray[np.float64]
+from cezij_core.model.parameters import Floats
 
 _EPOCH = datetime.date(1970, 1, 1)
 _WEEK = 7

@@ -5,10 +5,9 @@ import io
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from itertools import islice
 
-from cezij_core.errors import CezijError
+from cezij_core.errors import CezijError, choices
 from cezij_core.frames.calendar import plain_name
 
 _SEPARATORS = ",;\t|"
@@ -60,12 +59,7 @@ def locate_columns(names: Sequence[str], wanted: Sequence[str], file: str) -> li
         if len(found) > 1:
             raise CezijError(f"{file} has {len(found)} columns named '{column}'. Rename one.")
         if not found:
-            close = get_close_matches(column, names, n=1)
-            raise CezijError(
-                f"{file} has no column '{column}'. "
-                + (f"Did you mean '{close[0]}'? " if close else "")
-                + f"Its columns are: {', '.join(names)[:600]}."
-            )
+            raise CezijError(f"{file} has no column '{column}'. {choices(column, names)}")
         positions.append(found[0])
     return positions
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cezij_core.config.logs import DateOrder
+from cezij_core.model.parameters import Floats
 from cezij_core.spark.intake.spelling import (
     Hint,
     Mask,
@@ -24,7 +25,6 @@ from cezij_core.spark.intake.spelling import (
 SECOND = 1_000_000
 MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND
 
-Floats = NDArray[np.float64]
 
 _EARLIEST, _LATEST = -25_567 * DAY, 84_006 * DAY  # 1900 and 2200
 _SERIAL_1970 = 25_569  # spreadsheets count days from 1899-12-30
