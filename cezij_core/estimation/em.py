@@ -20,6 +20,8 @@ _CURVATURE_REACH = 0.02  # how far the curvature is used from where it was compu
 _SECANT_REACH = 0.1  # a longer step says little of the curvature at its end
 _FAR_FIXED = 0.25  # gain per player above which beta is too far off to learn about variances
 _SECANTS = 12
+_MOST_FALLS = 6  # The step is then next to nothing, so the fall is the proposals' doing.
+_PROPOSAL_SHIFT = 0.005  # per player: how far new proposals may move the log-likelihood's estimate
 
 
 @dataclass(frozen=True)
@@ -73,15 +75,17 @@ def run_em(
     assert spot is not None
     last: Estimate | None = None
     secants: list[tuple[Floats, Floats]] = []
-    anchor, stale, keep, damping = spot.vector, True, True, 0.1
+    anchor, stale, keep, damping, falls = spot.vector, True, True, 0.1, 0
     for _ in range(effort.passes):
         sums = run_pass(request(structure, spot, effort, curvature=stale, keep=keep))
         keep = not effort.frugal or sums.adapted > 0.9 * n
-        if last is not None and _fell(last, spot, sums):
+        finite = np.isfinite(sums.score).all()
+        if last is not None and (not finite or (falls < _MOST_FALLS and _fell(last, spot, sums))):
             spot = settle(structure, 0.7 * last.spot.vector + 0.3 * spot.vector) or last.spot
-            damping, secants = 4 * damping + 1, []
+            damping, secants, falls = 4 * damping + 1, [], falls + 1
             continue
-        if not np.isfinite(sums.score).all():
+        falls = 0
+        if not finite:
             raise CezijError(
                 "The likelihood cannot be computed, as happens when some terms predict an amount "
                 "exactly. Check the predictors for one that is made from the same day's outcome."
@@ -131,4 +135,5 @@ def _fell(last: Estimate, spot: Spot, sums: Sums) -> bool:
     step = spot.vector - last.spot.vector
     by_scores = (last.sums.score + sums.score) @ step / 2 + prior_rise
     noise = 0.5 + 0.05 * np.sqrt(sums.players)
-    return not (np.isfinite(by_scores) and rise > -(noise if by_scores < 0 else 10 * noise))
+    allowed = noise if by_scores < -0.1 else 10 * noise + _PROPOSAL_SHIFT * sums.players
+    return not rise > -allowed

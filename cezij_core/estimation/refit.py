@@ -16,6 +16,7 @@ from cezij_core.model.parts import ENGAGEMENT
 
 _MOST_PASSES, _MOST_ROUNDS = 150, 4
 _DRAWS = 32
+_MOST_PLAYERS_FOR_FEW_DRAWS = 100_000  # With more, the draws' bias nears the standard errors.
 _LAST_PASS_DRAWS = (512, 256, 128, 64)  # the most that the budget allows
 _LAST_PASS_BUDGET = 1e7  # player-days times draws
 _REAL_VARIANCE = 1.645  # z of a one-sided test at 5%
@@ -54,7 +55,7 @@ def refit(
             # A gain of g per parameter is a step of sqrt(2 g) standard errors in each.
             tolerance, allowance = 2e-3 + 5e-4 * structure.size, 0.1 + 5e-3 * structure.size
             effort = Effort(
-                last_draws if rounds else _DRAWS,
+                last_draws if rounds or profile.players > _MOST_PLAYERS_FOR_FEW_DRAWS else _DRAWS,
                 tolerance,
                 max(_MOST_PASSES - len(trace), 1),
                 players,
