@@ -2,8 +2,8 @@
 
 python -m benchmarks.fit_scale [CASE...]
 
-The cases are `recipe`, `spark`, `pandas`, `one-core` and `tenfold`; the default is the first three.
-All but `tenfold`, which takes the default number of splits, use the paper's 20.
+The default cases are `recipe`, `spark`, `pandas` and `one-core`, all with the paper's 20 splits.
+`onefold`, `tenfold` and `tenfold-pandas` take the default number, and the last needs 12 GB.
 """
 
 import json
@@ -23,6 +23,14 @@ from benchmarks.panels import PARTS, batches, draw, paper_scale, setting_one
 
 TRUTH, SPLITS = paper_scale(), 20
 RECIPE_DRAWS, RECIPE_STEPS = 2000, SPLITS * 8 * 20  # splits, values of lambda, iterations
+RATIOS = {
+    "times as fast as the recipe, through Spark": ("recipe", "spark"),
+    "times as fast as the recipe, in pandas": ("recipe", "pandas"),
+    "times as long through Spark as in pandas": ("spark", "pandas"),
+    "times as fast on two cores as on one": ("one-core", "pandas"),
+    "times as long with ten times the players": ("tenfold", "onefold"),
+    "times as long through Spark as in pandas, at that size": ("tenfold", "tenfold-pandas"),
+}
 
 
 def recipe_e_step() -> float:
@@ -67,17 +75,17 @@ def write_panel(folder: Path, players: int) -> Path:
     return folder
 
 
-def fit_in_pandas(panel: str, model: str) -> None:
-    cz.fit(pd.read_parquet(panel), composite=TRUTH.composite, splits=SPLITS).save(model)
+def fit_in_pandas(panel: str, model: str, options: str) -> None:
+    cz.fit(pd.read_parquet(panel), **json.loads(options)).save(model)
 
 
 def measure(case: str, panel: Path, output: Path) -> processes.Cost:
-    if case in ("pandas", "one-core"):
+    model = {"composite": TRUTH.composite} | ({} if "fold" in case else {"splits": SPLITS})
+    if case.endswith(("pandas", "one-core")):
         output.mkdir()
         code = "import sys, benchmarks.fit_scale as b; b.fit_in_pandas(*sys.argv[1:])"
-        command = [sys.executable, "-c", code, panel, output / "model.json"]
+        command = [sys.executable, "-c", code, panel, output / "model.json", json.dumps(model)]
         return processes.run(command, cores=1 if case == "one-core" else None)
-    model = {"composite": TRUTH.composite} | ({"splits": SPLITS} if case == "spark" else {})
     config = {"output": str(output), "panel": {"path": str(panel)}, "model": model, "holdout": 0}
     output.with_suffix(".yaml").write_text(json.dumps(config))
     return processes.run(
@@ -90,33 +98,32 @@ def main(cases: list[str]) -> None:
     for _ in range(2):  # the first compiles the kernels, if that is still to do
         began = time.perf_counter()
         cz.fit(small, composite=setting_one().composite, splits=5)
-    lines, baseline = [f"setting-one, warm: {time.perf_counter() - began:.2f} s"], None
+    lines, seconds = [f"setting-one, warm: {time.perf_counter() - began:.2f} s"], {}
     with tempfile.TemporaryDirectory() as scratch:
         for case in cases:
             if case == "recipe":
                 with threadpool_limits(1):
                     step = recipe_e_step()
-                baseline = step * RECIPE_STEPS / len(os.sched_getaffinity(0))
-                lines.append(f"recipe: {step:.1f} s for one E-step, so {baseline:,.0f} s in all")
+                seconds[case] = step * RECIPE_STEPS / len(os.sched_getaffinity(0))
+                lines.append(f"recipe: {step:.1f} s for one E-step, so {seconds[case]:,.0f} s")
                 continue
-            players = TRUTH.players * (10 if case == "tenfold" else 1)
+            players = TRUTH.players * (10 if case.startswith("tenfold") else 1)
             panel = Path(scratch, str(players))
             cost = measure(
                 case, panel if panel.exists() else write_panel(panel, players), Path(scratch, case)
             )
             model = cz.load(Path(scratch, case, "model.json"))
             wrong = TRUTH.wrong(model.summary(), model.covariance.index)
-            ratio = (
-                f"; {baseline / cost.seconds:.0f} times the recipe"
-                if baseline and case != "tenfold"
-                else ""
-            )
+            seconds[case] = cost.seconds
             lines.append(
                 f"{case}: {cost}; wrong fixed and random {wrong}; "
-                f"{model.fitted.account.stop_reason}{ratio}"
+                f"{model.fitted.account.stop_reason}"
             )
+    for name, (top, bottom) in RATIOS.items():
+        if top in seconds and bottom in seconds:
+            lines.append(f"{seconds[top] / seconds[bottom]:.2f} {name}")
     print(*lines, sep="\n")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["recipe", "spark", "pandas"])
+    main(sys.argv[1:] or ["recipe", "spark", "pandas", "one-core"])

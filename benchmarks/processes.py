@@ -26,7 +26,7 @@ def run(command: Sequence[str | Path], cores: int | None = None) -> Cost:
     while process.returncode is None:
         peak = max(peak, sum(map(_kilobytes, _family(process.pid))))
         with suppress(subprocess.TimeoutExpired):
-            process.wait(1.0)
+            process.wait(2.0)  # Looking more often would slow the command down.
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
     return Cost(time.perf_counter() - began, peak / 2**20)
