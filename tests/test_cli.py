@@ -39,6 +39,12 @@ def test_missing_java_is_explained(tmp_path):
     assert "Spark needs Java 17" in ended.stderr
 
 
+def test_kernels_are_compiled_without_java(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("JAVA_HOME", str(tmp_path))
+    app(["compile"], standalone_mode=False)
+    assert "compiled, but Spark will start no faster. Spark needs Java" in capsys.readouterr().err
+
+
 def test_an_unforeseen_failure_shows_no_secret(monkeypatch, capsys):
     def fail(*_):
         raise OSError("cannot open s3a://id:hunter2@logs/a\n\tat org.apache.hadoop.fs.Path")

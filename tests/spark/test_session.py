@@ -1,4 +1,13 @@
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
 from cezij_core.spark import jvm
+from cezij_core.spark.class_archive import class_archive
+from cezij_core.spark.jars import delta_jars
+from cezij_core.spark.transfer import map_to_objects
 
 
 def test_the_users_settings_win_and_ours_are_added_to_theirs(tmp_path, monkeypatch):
@@ -21,3 +30,34 @@ def test_workers_run_the_drivers_python(spark):
         return sys.prefix
 
     assert spark.sparkContext.parallelize([0], 1).map(where).collect() == [where(0)]
+
+
+def test_frames_and_rdds_share_their_workers(spark):
+    def parent(*_):
+        import os
+
+        return [os.getppid()]
+
+    in_frame = map_to_objects(spark.range(0, 1, 1, 1), parent).collect()
+    assert spark.sparkContext.parallelize([0], 1).flatMap(parent).collect() == in_frame
+
+
+def test_an_archive_is_named_only_if_it_exists(tmp_path, monkeypatch):
+    monkeypatch.setenv("CEZIJ_JARS", str(delta_jars()[0].parent))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "my cache"))
+
+    def options():
+        return shlex.split(jvm.launch_settings({})["spark.driver.extraJavaOptions"])
+
+    before = options()
+    class_archive().parent.mkdir(parents=True)
+    class_archive().touch()
+    assert options() == [*before, f"-XX:SharedArchiveFile={class_archive()}"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_jvm_accepts_the_archive(spark):
+    if not class_archive().exists():
+        pytest.skip("`cezij compile` has not made one")
+    pid = spark._jvm.ProcessHandle.current().pid()
+    assert class_archive().name in Path(f"/proc/{pid}/maps").read_text()

@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from deltalake import DeltaTable
+from deltalake import DeltaTable, write_deltalake
 
 from cezij_core.errors import CezijError
 from cezij_core.stages.folder import Folder
@@ -98,6 +98,15 @@ def test_a_table_keeps_two_versions_and_spark_reads_it_as_delta(toy, spark):
     assert len(DeltaTable(table, version=1).to_pandas()) == 2
     assert len(spark.read.format("delta").load(str(table)).collect()) == 3
     assert not list(toy.out.glob(".cezij/staging/*"))
+
+
+def test_a_new_version_replaces_what_another_program_added(toy):
+    toy.extra = {"panel": write_table}
+    toy.run("panel")
+    table = toy.out / "tables/panel"
+    write_deltalake(table, DeltaTable(table).to_pyarrow_table(), mode="append")
+    toy.run("panel")
+    assert (DeltaTable(table).version(), len(DeltaTable(table).to_pandas())) == (2, 3)
 
 
 def test_checkpoints_serve_only_the_same_inputs_and_settings(toy):

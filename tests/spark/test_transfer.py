@@ -1,0 +1,31 @@
+import datetime
+
+import pandas as pd
+
+from cezij_core.spark.transfer import map_pieces, map_to_objects, one_by_one
+
+SCHEMA = "`a.b` double, id long, small float, c double, day date, `te``xt` string, flag boolean"
+ROWS = [
+    (0.1, 2**60 + 1, 0.5, None, datetime.date(2026, 1, 31), "ä", True),
+    (None, 2, None, -1e300, None, None, None),
+    (float("inf"), 3, 2.0, 3.0, datetime.date(1999, 12, 1), "", False),
+]
+
+
+def test_rows_come_back_as_they_went(spark):
+    frame = spark.createDataFrame(ROWS, SCHEMA).repartition(5)  # some partitions are empty
+    back = map_pieces(frame, iter, frame.schema)
+    assert back.schema == frame.schema
+    assert [tuple(row) for row in back.orderBy("id").collect()] == [*ROWS[1:], ROWS[0]]
+
+
+def test_a_task_sees_what_spark_would_give_pandas(spark):
+    frame = spark.createDataFrame(ROWS, SCHEMA).coalesce(1)
+    (piece,) = map_to_objects(frame, iter).collect()
+    pd.testing.assert_frame_equal(piece, frame.toArrow().to_pandas())
+
+
+def test_objects_zip_with_what_was_made_from_them(spark):
+    numbers = map_to_objects(spark.range(0, 6, 1, 2), lambda pieces: next(iter(pieces))["id"])
+    pairs = numbers.zip(one_by_one(numbers.map(lambda n: -n)))
+    assert pairs.collect() == [(n, -n) for n in range(6)]
