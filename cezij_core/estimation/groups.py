@@ -1,15 +1,17 @@
 """Where the packed splits live: what a fit asks of them, and the kind that uses local threads."""
 
+import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from functools import reduce
+from functools import partial, reduce
 from itertools import pairwise
 from typing import Protocol, TypeVar
 
 import numpy as np
 
 from cezij_core.estimation.e_step import Request, Sums, e_step
+from cezij_core.estimation.em import RunPass
 from cezij_core.estimation.profile import Profile
 from cezij_core.model.players import Players
 
@@ -21,37 +23,56 @@ class Groups(Protocol):
     profiles: list[Profile]  # of each split
 
     def each(
-        self, function: Callable[[Players, Profile], T], splits: Sequence[int]
+        self, function: Callable[[RunPass, Profile], T], splits: Sequence[int]
     ) -> Iterator[tuple[int, T]]:
-        """Apply `function` to these splits, and yield each result as it is ready."""
+        """Apply `function` to these splits, and yield each result as it is ready.
+
+        It leaves no proposals behind, so the refit is the same whether or not it ran.
+        """
 
     def run_pass(self, request: Request) -> Sums:
         """The E-step, summed over all players."""
+
+
+def as_they_finish(
+    run: Callable[[int], T], splits: Sequence[int], at_once: int
+) -> Iterator[tuple[int, T]]:
+    pool = ThreadPoolExecutor(at_once)
+    try:
+        running = {pool.submit(run, split): split for split in splits}
+        yield from ((running[done], done.result()) for done in as_completed(running))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 class LocalGroups:
     """The kernels release the GIL, so threads use the cores and share the arrays."""
 
     def __init__(self, splits: Sequence[Players], pool: ThreadPoolExecutor, cores: int) -> None:
-        self._splits, self._pool = splits, pool
+        self._splits, self._pool, self._cores = splits, pool, cores
         self.profiles = list(pool.map(Profile.of, splits))
-        rows = sum(len(players.design) for players in splits)
-        threads = int(np.clip(rows // _LEAST_ROWS_PER_THREAD, 1, cores))
-        pieces = [_cut(players, threads) for players in splits]
-        self._shares = list(zip(*pieces, strict=True))
 
     def each(
-        self, function: Callable[[Players, Profile], T], splits: Sequence[int]
+        self, function: Callable[[RunPass, Profile], T], splits: Sequence[int]
     ) -> Iterator[tuple[int, T]]:
-        running = {
-            self._pool.submit(function, self._splits[k], self.profiles[k]): k for k in splits
-        }
-        return ((running[done], done.result()) for done in as_completed(running))
+        """Where the splits do not divide evenly among the cores, each is shared among several."""
+        threads = self._cores // math.gcd(len(splits), self._cores)
+
+        def run(split: int) -> T:
+            own = self._splits[split]._replace(sites=self._splits[split].sites.copy())
+            return function(partial(self._pass, [own], threads), self.profiles[split])
+
+        return as_they_finish(run, splits, self._cores)
 
     def run_pass(self, request: Request) -> Sums:
-        return reduce(
-            operator.add, self._pool.map(lambda share: e_step(share, request), self._shares)
-        )
+        return self._pass(self._splits, self._cores, request)
+
+    def _pass(self, splits: Sequence[Players], threads: int, request: Request) -> Sums:
+        rows = sum(len(players.design) for players in splits)
+        if (threads := min(threads, rows // _LEAST_ROWS_PER_THREAD)) <= 1:
+            return e_step(splits, request)
+        shares = zip(*(_cut(players, threads) for players in splits), strict=True)
+        return reduce(operator.add, self._pool.map(lambda share: e_step(share, request), shares))
 
 
 def _cut(players: Players, pieces: int) -> list[Players]:

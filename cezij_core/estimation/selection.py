@@ -1,21 +1,18 @@
 """Selection in one split: a pilot fit, the penalty path, and lambda by BIC."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from cezij_core.estimation.candidates import can_have_slopes, can_select, first_guess
 from cezij_core.estimation.constraints import Constraints
-from cezij_core.estimation.e_step import e_step
 from cezij_core.estimation.em import Effort, Estimate, RunPass, run_em
 from cezij_core.estimation.path import Support, Surface, penalty_path
 from cezij_core.estimation.profile import Profile
 from cezij_core.estimation.structure import Structure
 from cezij_core.model.parameters import Floats, Parameters
 from cezij_core.model.parts import ENGAGEMENT
-from cezij_core.model.players import Players
 from cezij_core.model.rows import Flags
 
 _ROUGH_DRAWS, _DRAWS = 16, 32
@@ -40,10 +37,8 @@ class Ballot:
 
 
 def select(
-    players: Players, profile: Profile, offered: Structure, constraints: Constraints
+    run_pass: RunPass, profile: Profile, offered: Structure, constraints: Constraints
 ) -> Ballot:
-    # The refit must not depend on whether this ran or was read from a checkpoint.
-    run_pass = partial(e_step, [players._replace(sites=players.sites.copy())])
     votes_on = np.array(
         [can_select(profile, offered.fixed), can_have_slopes(profile, offered.fixed)]
     )

@@ -2,8 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from functools import reduce
+from functools import partial, reduce
 from itertools import chain, pairwise
 from typing import TypeVar
 
@@ -12,6 +11,8 @@ from pyspark.sql import DataFrame
 from pyspark.util import inheritable_thread_target
 
 from cezij_core.estimation.e_step import Request, Sums, e_step
+from cezij_core.estimation.em import RunPass
+from cezij_core.estimation.groups import as_they_finish
 from cezij_core.estimation.profile import Profile
 from cezij_core.frames.batches import joined
 from cezij_core.frames.fit.splitting import Packing
@@ -38,23 +39,19 @@ class SparkGroups:
         self.profiles = self._splits.map(Profile.of).collect()
 
     def each(
-        self, function: Callable[[Players, Profile], T], splits: Sequence[int]
+        self, function: Callable[[RunPass, Profile], T], splits: Sequence[int]
     ) -> Iterator[tuple[int, T]]:
         """One job for each split, so that its result can be saved as soon as it is ready."""
 
         def run(split: int) -> T:
             profile = self.profiles[split]
-            results = self._splits.map(lambda players: function(players, profile))
+            results = self._splits.map(
+                lambda players: function(partial(e_step, [players]), profile)
+            )
             return self._context.runJob(results, list, [split])[0]
 
-        pool = ThreadPoolExecutor(min(self._context.defaultParallelism + 1, _MOST_JOBS))
-        try:
-            running = {
-                pool.submit(inheritable_thread_target(self._spark)(run), k): k for k in splits
-            }
-            yield from ((running[done], done.result()) for done in as_completed(running))
-        finally:
-            pool.shutdown(cancel_futures=True)
+        at_once = min(self._context.defaultParallelism + 1, _MOST_JOBS)
+        return as_they_finish(inheritable_thread_target(self._spark)(run), splits, at_once)
 
     def run_pass(self, request: Request) -> Sums:
         blocks, earlier = self._blocks, self._adapted
