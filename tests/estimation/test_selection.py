@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import cezij_core as cz
@@ -13,6 +14,8 @@ from cezij_core.estimation.constraints import Constraints
 from cezij_core.estimation.selection import Ballot
 from cezij_core.estimation.structure import Scaling, Structure
 from cezij_core.estimation.vote import tally
+from cezij_core.frames.fit.local import fit_panel
+from cezij_core.frames.fit.recipe import Recipe
 
 
 def select(truth, seed, **options):
@@ -126,3 +129,10 @@ def test_the_vote(ballots, texts, fixed, random):
     assert [
         "".join(np.array(TERMS[1:])[flags[0, 1:]]) for flags in (chosen.fixed, chosen.random)
     ] == [fixed, random]
+
+
+def test_the_number_of_cores_changes_nothing():
+    truth = setting_one()
+    panel, recipe = draw(truth, 5, players=2000), Recipe(composite=truth.composite, splits=1)
+    alone, shared = (cz.Model(fit_panel(panel, recipe, cores)) for cores in (1, 3))
+    pd.testing.assert_frame_equal(alone.summary(), shared.summary(), rtol=1e-6, atol=1e-8)
