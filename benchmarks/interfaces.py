@@ -22,6 +22,7 @@ import cezij_core as cz
 from benchmarks import processes
 from cezij_core.config.root import load_config
 from cezij_core.spark.jars import delta_jars
+from cezij_core.spark.jvm import java_options
 from cezij_core.stages import simulate
 from cezij_core.storage.state import State
 
@@ -69,6 +70,7 @@ def through_python(config_path: Path) -> dict[str, float]:
 def main(sizes: list[int]) -> None:
     os.environ["PATH"] = f"{BIN}{os.pathsep}{os.environ['PATH']}"  # spark-submit looks for Python.
     submit = [BIN / "spark-submit", "--driver-memory", "3g"]
+    submit += ["--driver-java-options", java_options({})]
     submit += ["--jars", ",".join(map(str, delta_jars())), JOB]
     columns = {}
     for players in sizes:

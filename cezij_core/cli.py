@@ -115,6 +115,14 @@ def jars() -> None:
     print(",".join(map(str, delta_jars())))
 
 
+@app.command("java-options")
+def print_java_options() -> None:
+    """Print what makes Spark start sooner, for spark-submit's --driver-java-options."""
+    from cezij_core.spark.jvm import java_options
+
+    print(java_options({}))
+
+
 @app.command("compile")
 def compile_kernels() -> None:
     """Compile the kernels and archive Spark's classes, so that runs start sooner."""

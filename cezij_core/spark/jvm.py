@@ -14,6 +14,7 @@ from cezij_core.errors import CezijError
 from cezij_core.spark.class_archive import archive_options
 from cezij_core.spark.jars import delta_jars
 
+_JAVA_OPTIONS = "spark.driver.extraJavaOptions"
 # Planning queries runs much code a little. The optimising compiler would spend more on it than it
 # saves, so it waits for code that is twenty times as hot as usual, as any loop over rows soon is.
 _OPTIONS = (
@@ -48,19 +49,23 @@ def launch_jvm(settings: dict[str, str], small: bool) -> None:
 def launch_settings(settings: dict[str, str], small: bool = False) -> dict[str, str]:
     users = {**_spark_defaults(), **settings}
     launch = {"spark.ui.showConsoleProgress": "false", **users}
-    heap = []
+    jars = [jar.as_uri() for jar in delta_jars()]
+    launch["spark.jars"] = ",".join([*jars, *filter(None, [users.get("spark.jars")])])
+    options = ["-XX:TieredStopAtLevel=1"] if small else []
     if "spark.driver.memory" not in users and not os.environ.get("SPARK_DRIVER_MEMORY"):
         megabytes = 1024 * _driver_gigabytes()
         launch["spark.driver.memory"] = f"{megabytes}m"
         # A small nursery is reused at once, where a large one is all fresh pages.
-        heap = [f"-Xms{megabytes // 3}m", f"-Xmn{megabytes // 16}m"]
-    jars = [jar.as_uri() for jar in delta_jars()]
-    launch["spark.jars"] = ",".join([*jars, *filter(None, [users.get("spark.jars")])])
-    options = users.get("spark.driver.extraJavaOptions", "")
-    collector = [] if re.search(r"\+Use\w+GC", options) else ["-XX:+UseParallelGC", *heap]
-    ours = [*_OPTIONS, *["-XX:TieredStopAtLevel=1"] * small, *collector, *archive_options()]
-    launch["spark.driver.extraJavaOptions"] = " ".join([*ours, options])
+        options += [f"-Xms{megabytes // 3}m", f"-Xmn{megabytes // 16}m"]
+    launch[_JAVA_OPTIONS] = " ".join([*options, java_options(settings)])
     return launch
+
+
+def java_options(settings: dict[str, str]) -> str:
+    """The driver's, whatever its heap: ours, and then the user's, which win."""
+    users = {**_spark_defaults(), **settings}.get(_JAVA_OPTIONS, "")
+    collector = [] if re.search(r"\+Use\w+GC", users) else ["-XX:+UseParallelGC"]
+    return " ".join([*_OPTIONS, *collector, *archive_options(), users])
 
 
 def is_local(master: str | None) -> bool:
@@ -70,7 +75,7 @@ def is_local(master: str | None) -> bool:
 def logging_is_set_up(settings: dict[str, str]) -> bool:
     return (
         "spark.log.level" in settings
-        or "log4j" in settings.get("spark.driver.extraJavaOptions", "")
+        or "log4j" in settings.get(_JAVA_OPTIONS, "")
         or (_conf_folder() / "log4j2.properties").exists()
     )
 
