@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -30,8 +31,8 @@ class Effort:
     tolerance: float  # on the gain in log-likelihood that another step promises
     passes: int
     players: tuple[int, int]  # who never engaged, and who did
-    # Where storing the proposals is dear, they are stored only while nearly all need adapting.
-    frugal: bool = False
+    # Proposals are stored always, or while nearly all need adapting, as storing can be dear.
+    storing: Literal["always", "at first", "never"] = "always"
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,11 @@ def run_em(
     assert spot is not None
     last: Estimate | None = None
     secants: list[tuple[Floats, Floats]] = []
-    anchor, stale, keep, damping, falls = spot.vector, True, True, 0.1, 0
+    anchor, stale, damping, falls = spot.vector, True, 0.1, 0
+    keep = effort.storing != "never"
     for _ in range(effort.passes):
         sums = run_pass(request(structure, spot, effort, curvature=stale, keep=keep))
-        keep = not effort.frugal or sums.adapted > 0.9 * n
+        keep = effort.storing == "always" or (effort.storing != "never" and sums.adapted > 0.9 * n)
         finite = np.isfinite(sums.score).all()
         if last is not None and (not finite or (falls < _MOST_FALLS and _fell(last, spot, sums))):
             spot = settle(structure, 0.7 * last.spot.vector + 0.3 * spot.vector) or last.spot

@@ -16,7 +16,8 @@ from cezij_core.model.parts import ENGAGEMENT
 
 _MOST_PASSES, _MOST_ROUNDS = 150, 4
 _DRAWS = 32
-_MOST_PLAYERS_FOR_FEW_DRAWS = 100_000  # With more, the draws' bias nears the standard errors.
+# With more players, the first draws' bias shows beside the standard errors. They only set out.
+_MANY_PLAYERS, _ROUGH_GAIN = 100_000, 0.005  # the gain is per player
 _LAST_PASS_DRAWS = (512, 256, 128, 64)  # the most that the budget allows
 _LAST_PASS_BUDGET = 1e7  # player-days times draws
 _REAL_VARIANCE = 1.645  # z of a one-sided test at 5%
@@ -39,7 +40,8 @@ def refit(
 ) -> Refit:
     """With `prune`, drop what all the players together show to be zero, and go on.
 
-    A fit has converged when EM stops and the measured curvature, with fresh draws, agrees.
+    A fit has converged when EM stops and the measured curvature agrees. The last draws are never
+    those that the stored proposals were fitted to, which would bias the score.
     """
     engagers = int(profile.players_with_events[ENGAGEMENT])
     players, trace, rounds = (profile.players - engagers, engagers), [], 0
@@ -54,15 +56,15 @@ def refit(
         while True:
             # A gain of g per parameter is a step of sqrt(2 g) standard errors in each.
             tolerance, allowance = 2e-3 + 5e-4 * structure.size, 0.1 + 5e-3 * structure.size
-            effort = Effort(
-                last_draws if rounds or profile.players > _MOST_PLAYERS_FOR_FEW_DRAWS else _DRAWS,
-                tolerance,
-                max(_MOST_PASSES - len(trace), 1),
-                players,
-                frugal=True,
-            )
+            passes = max(_MOST_PASSES - len(trace), 1)
+            last = Effort(last_draws, tolerance, passes, players, storing="never")
+            effort = last if rounds else replace(last, draws=_DRAWS, storing="at first")
+            if not rounds and profile.players > _MANY_PLAYERS:
+                rough = replace(effort, tolerance=_ROUGH_GAIN * profile.players)
+                start = run_em(run_pass, structure, constraints, start, rough, report).parameters
+                effort = last
             estimate = run_em(run_pass, structure, constraints, start, effort, report)
-            result = examine(run_pass, estimate, constraints, replace(effort, draws=last_draws))
+            result = examine(run_pass, estimate, constraints, last)
             report(replace(trace[-1], log_likelihood=result.log_likelihood, gain=result.gain))
             converged, rounds = estimate.converged and result.gain < allowance, rounds + 1
             smaller = _pruned(result, constraints) if prune else structure

@@ -6,6 +6,7 @@ import pytest
 
 import cezij_core as cz
 from benchmarks.panels import draw, setting_one
+from cezij_core.estimation import refit
 from cezij_core.estimation.groups import LocalGroups
 
 
@@ -27,3 +28,17 @@ def test_a_fit_ends_though_new_proposals_shift_its_log_likelihood(monkeypatch, f
     assert next(passes) < 30
     gaps = (model.summary()["estimate"] - plain["estimate"]) / plain["std_error"]
     assert np.abs(gaps).max() < 0.05
+
+
+def test_many_players_end_on_draws_that_no_stored_proposal_has_seen(monkeypatch):
+    truth = setting_one()
+    panel = draw(truth, 3)
+    plain = cz.fit(panel, **truth.given).summary()
+    run_pass, asked = LocalGroups.run_pass, []
+    monkeypatch.setattr(refit, "_MANY_PLAYERS", 100)
+    monkeypatch.setattr(LocalGroups, "run_pass", lambda g, r: asked.append(r) or run_pass(g, r))
+    model = cz.fit(panel, **truth.given)
+    assert {request.draws for request in asked if request.keep_proposals} == {32}
+    assert [request.draws for request in asked[-2:]] == [512, 512]
+    gaps = (model.summary()["estimate"] - plain["estimate"]) / plain["std_error"]
+    assert model.fitted.account.converged and np.abs(gaps).max() < 0.05
