@@ -138,4 +138,5 @@ def _fell(last: Estimate, spot: Spot, sums: Sums) -> bool:
     by_scores = (last.sums.score + sums.score) @ step / 2 + prior_rise
     noise = 0.5 + 0.05 * np.sqrt(sums.players)
     allowed = noise if by_scores < -0.1 else 10 * noise + _PROPOSAL_SHIFT * sums.players
-    return not rise > -allowed
+    # A step that promised far more than that must at least not fall, or two points can alternate.
+    return not rise > min(last.onward.gain / 4 - allowed, 0)
