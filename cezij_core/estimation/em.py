@@ -22,7 +22,7 @@ _SECANT_REACH = 0.1  # a longer step says little of the curvature at its end
 _FAR_FIXED = 0.25  # gain per player above which beta is too far off to learn about variances
 _SECANTS = 12
 _MOST_FALLS = 6  # The step is then next to nothing, so the fall is the proposals' doing.
-_PROPOSAL_SHIFT = 0.005  # per player: how far new proposals may move the log-likelihood's estimate
+PROPOSAL_SHIFT = 0.005  # per player: how far new proposals may move the log-likelihood's estimate
 
 
 @dataclass(frozen=True)
@@ -137,6 +137,6 @@ def _fell(last: Estimate, spot: Spot, sums: Sums) -> bool:
     step = spot.vector - last.spot.vector
     by_scores = (last.sums.score + sums.score) @ step / 2 + prior_rise
     noise = 0.5 + 0.05 * np.sqrt(sums.players)
-    allowed = noise if by_scores < -0.1 else 10 * noise + _PROPOSAL_SHIFT * sums.players
+    allowed = noise if by_scores < -0.1 else 10 * noise + PROPOSAL_SHIFT * sums.players
     # A step that promised far more than that must at least not fall, or two points can alternate.
     return not rise > min(last.onward.gain / 4 - allowed, 0)

@@ -1,12 +1,14 @@
 """The unpenalised fit of one model to all the players."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from cezij_core import progress
 from cezij_core.estimation.constraints import Constraints
-from cezij_core.estimation.em import Effort, RunPass, Step, run_em
+from cezij_core.estimation.em import PROPOSAL_SHIFT, Effort, Estimate, RunPass, Step, run_em
 from cezij_core.estimation.examine import Examined, examine
 from cezij_core.estimation.inference import ON_BOUND, parameter_covariance
 from cezij_core.estimation.profile import Profile
@@ -21,6 +23,7 @@ _MANY_PLAYERS, _ROUGH_GAIN = 100_000, 0.005  # the gain is per player
 _LAST_PASS_DRAWS = (512, 256, 128, 64)  # the most that the budget allows
 _LAST_PASS_BUDGET = 1e7  # player-days times draws
 _REAL_VARIANCE = 1.645  # z of a one-sided test at 5%
+_MOST_LOSS = 10.0  # of log-likelihood by pruning, which is far more than chance explains
 
 
 @dataclass(frozen=True)
@@ -38,41 +41,63 @@ def refit(
     profile: Profile,
     prune: bool,
 ) -> Refit:
-    """With `prune`, drop what all the players together show to be zero, and go on.
-
-    A fit has converged when EM stops and the measured curvature agrees. The last draws are never
-    those that the stored proposals were fitted to, which would bias the score.
-    """
-    engagers = int(profile.players_with_events[ENGAGEMENT])
-    players, trace, rounds = (profile.players - engagers, engagers), [], 0
-    affordable = (n for n in _LAST_PASS_DRAWS if n * profile.player_days <= _LAST_PASS_BUDGET)
-    last_draws = next(affordable, _LAST_PASS_DRAWS[-1])
+    """With `prune`, drop what all the players together show to be zero, and go on."""
+    trace: list[Step] = []
     with progress.task("Fitting all players") as task:
 
         def report(step: Step) -> None:
             trace.append(step)
             task.advance(1, f"log-likelihood {step.log_likelihood:,.1f}, {step.gain:.2g} to go")
 
-        while True:
-            # A gain of g per parameter is a step of sqrt(2 g) standard errors in each.
-            tolerance, allowance = 2e-3 + 5e-4 * structure.size, 0.1 + 5e-3 * structure.size
-            passes = max(_MOST_PASSES - len(trace), 1)
-            last = Effort(last_draws, tolerance, passes, players, storing="never")
-            effort = last if rounds else replace(last, draws=_DRAWS, storing="at first")
-            if not rounds and profile.players > _MANY_PLAYERS:
-                rough = replace(effort, tolerance=_ROUGH_GAIN * profile.players)
-                start = run_em(run_pass, structure, constraints, start, rough, report).parameters
-                effort = last
-            estimate = run_em(run_pass, structure, constraints, start, effort, report)
-            result = examine(run_pass, estimate, constraints, last)
-            report(replace(trace[-1], log_likelihood=result.log_likelihood, gain=result.gain))
-            converged, rounds = estimate.converged and result.gain < allowance, rounds + 1
-            smaller = _pruned(result, constraints) if prune else structure
-            if smaller.size < structure.size:
-                rounds = 0
-            elif converged or not estimate.converged or rounds == _MOST_ROUNDS:
-                return Refit(result, converged, trace)
-            structure, start = smaller, structure.parameters(result.spot.vector)
+        fit = partial(_fit, run_pass, constraints, profile, trace, report)
+        result, converged = fit(structure, start)
+        while prune and (smaller := _pruned(result, constraints)).size < result.structure.size:
+            simpler, settled = fit(smaller, result.structure.parameters(result.spot.vector))
+            # A huge variance has a huge standard error, and can pass for zero.
+            loss = result.log_likelihood - simpler.log_likelihood
+            if loss > _MOST_LOSS + PROPOSAL_SHIFT * profile.players:
+                report(replace(trace[-1], log_likelihood=result.log_likelihood, gain=result.gain))
+                break
+            result, converged = simpler, settled
+    return Refit(result, converged, trace)
+
+
+def _fit(
+    run_pass: RunPass,
+    constraints: Constraints,
+    profile: Profile,
+    trace: list[Step],
+    report: Callable[[Step], None],
+    structure: Structure,
+    start: Parameters,
+) -> tuple[Examined, bool]:
+    """Also say whether it converged: EM stopped, and the measured curvature agrees.
+
+    The last draws are never those that the stored proposals were fitted to, which would bias them.
+    """
+    engagers = int(profile.players_with_events[ENGAGEMENT])
+    affordable = (n for n in _LAST_PASS_DRAWS if n * profile.player_days <= _LAST_PASS_BUDGET)
+    # A gain of g per parameter is a step of sqrt(2 g) standard errors in each.
+    tolerance, allowance = 2e-3 + 5e-4 * structure.size, 0.1 + 5e-3 * structure.size
+    players = (profile.players - engagers, engagers)
+    last = Effort(next(affordable, _LAST_PASS_DRAWS[-1]), tolerance, 0, players, storing="never")
+    effort = replace(last, draws=_DRAWS, storing="at first")
+
+    def climb(start: Parameters, effort: Effort) -> Estimate:
+        left = replace(effort, passes=max(_MOST_PASSES - len(trace), 1))
+        return run_em(run_pass, structure, constraints, start, left, report)
+
+    if profile.players > _MANY_PLAYERS:
+        rough = replace(effort, tolerance=_ROUGH_GAIN * profile.players)
+        start, effort = climb(start, rough).parameters, last
+    for _ in range(_MOST_ROUNDS):
+        estimate = climb(start, effort)
+        result = examine(run_pass, estimate, constraints, last)
+        report(replace(trace[-1], log_likelihood=result.log_likelihood, gain=result.gain))
+        if result.gain < allowance or not estimate.converged:
+            break
+        start, effort = structure.parameters(result.spot.vector), last
+    return result, estimate.converged and result.gain < allowance
 
 
 def _pruned(result: Examined, constraints: Constraints) -> Structure:

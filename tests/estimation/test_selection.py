@@ -62,6 +62,14 @@ def test_a_random_intercept_with_no_variance_is_dropped():
     assert [name for name in model.covariance.index if "intercept" in name] == truth.random[1:]
 
 
+def test_a_random_intercept_stays_if_the_likelihood_needs_it_whatever_its_error(monkeypatch):
+    monkeypatch.setattr(refit, "_REAL_VARIANCE", np.inf)
+    truth = setting_one()
+    model = select(truth, 102, splits=1)
+    assert list(model.covariance.index) == truth.random
+    assert model.converged
+
+
 def test_results_do_not_depend_on_the_units_or_the_order_of_rows():
     truth = setting_one()
     panel = draw(truth, 103)
