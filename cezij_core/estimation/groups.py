@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial, reduce
 from itertools import pairwise
@@ -46,11 +46,10 @@ def as_they_finish(
 
 
 class LocalGroups:
-    """The kernels release the GIL, so threads use the cores and share the arrays."""
-
-    def __init__(self, splits: Sequence[Players], pool: ThreadPoolExecutor, cores: int) -> None:
-        self._splits, self._pool, self._cores = splits, pool, cores
-        self.profiles = list(pool.map(Profile.of, splits))
+    def __init__(self, splits: Sequence[Players], cores: int) -> None:
+        self._splits, self._cores = splits, cores
+        with ThreadPoolExecutor(cores) as pool:
+            self.profiles = list(pool.map(Profile.of, splits))
 
     def each(
         self, function: Callable[[RunPass, Profile], T], splits: Sequence[int]
@@ -60,19 +59,24 @@ class LocalGroups:
 
         def run(split: int) -> T:
             own = self._splits[split]._replace(sites=self._splits[split].sites.copy())
-            return function(partial(self._pass, [own], threads), self.profiles[split])
+            return function(partial(on_threads, [own], threads), self.profiles[split])
 
         return as_they_finish(run, splits, self._cores)
 
     def run_pass(self, request: Request) -> Sums:
-        return self._pass(self._splits, self._cores, request)
+        return on_threads(self._splits, self._cores, request)
 
-    def _pass(self, splits: Sequence[Players], threads: int, request: Request) -> Sums:
-        rows = sum(len(players.design) for players in splits)
-        if (threads := min(threads, rows // _LEAST_ROWS_PER_THREAD)) <= 1:
-            return e_step(splits, request)
-        shares = zip(*(_cut(players, threads) for players in splits), strict=True)
-        return reduce(operator.add, self._pool.map(lambda share: e_step(share, request), shares))
+
+def on_threads(splits: Iterable[Players], threads: int, request: Request) -> Sums:
+    """The E-step. The kernels release the GIL, so threads use the cores and share the arrays."""
+    if threads > 1:  # One thread holds one split at a time.
+        splits = list(splits)
+        threads = min(threads, sum(len(one.design) for one in splits) // _LEAST_ROWS_PER_THREAD)
+    if threads <= 1:
+        return e_step(splits, request)
+    shares = zip(*(_cut(players, threads) for players in splits), strict=True)
+    with ThreadPoolExecutor(threads) as pool:
+        return reduce(operator.add, pool.map(lambda share: e_step(share, request), shares))
 
 
 def _cut(players: Players, pieces: int) -> list[Players]:

@@ -6,17 +6,19 @@ from functools import partial, reduce
 from itertools import chain, pairwise
 from typing import TypeVar
 
-from pyspark import RDD
+from joblib import cpu_count
+from pyspark import RDD, SparkContext
 from pyspark.sql import DataFrame
 from pyspark.util import inheritable_thread_target
 
-from cezij_core.estimation.e_step import Request, Sums, e_step
+from cezij_core.estimation.e_step import Request, Sums
 from cezij_core.estimation.em import RunPass
-from cezij_core.estimation.groups import as_they_finish
+from cezij_core.estimation.groups import as_they_finish, on_threads
 from cezij_core.estimation.profile import Profile
 from cezij_core.frames.batches import joined
 from cezij_core.frames.fit.splitting import Packing
 from cezij_core.model.players import Players, Singles
+from cezij_core.spark.jvm import is_local
 from cezij_core.spark.transfer import AS_BYTES, map_to_objects, one_by_one
 
 T = TypeVar("T")
@@ -35,6 +37,7 @@ class SparkGroups:
         self._splits.persist(AS_BYTES)
         # A pass costs a fixed amount per task, so it runs as few as keep the cores busy.
         self._blocks = self._splits.coalesce(self._context.defaultParallelism)
+        self._threads = _threads_per_task(self._context, packing.splits)
         self._adapted: RDD[_Adapted] | None = None
         self.profiles = self._splits.map(Profile.of).collect()
 
@@ -44,9 +47,9 @@ class SparkGroups:
         """One job for each split, so that its result can be saved as soon as it is ready."""
 
         def run(split: int) -> T:
-            profile = self.profiles[split]
+            profile, threads = self.profiles[split], self._threads
             results = self._splits.map(
-                lambda players: function(partial(e_step, [players]), profile)
+                lambda players: function(partial(on_threads, [players], threads), profile)
             )
             return self._context.runJob(results, list, [split])[0]
 
@@ -55,12 +58,12 @@ class SparkGroups:
 
     def run_pass(self, request: Request) -> Sums:
         blocks, earlier = self._blocks, self._adapted
+        run = partial(on_threads, threads=self._threads, request=request)
         if earlier is not None:
             blocks = blocks.zip(earlier).map(lambda pair: pair[0]._replace(sites=pair[1][0]))
         if not request.keep_proposals:
-            return _add(blocks.mapPartitions(lambda splits: [e_step(splits, request)]))
-        adapted = blocks.mapPartitions(lambda splits: _adapt(splits, request))
-        self._adapted = one_by_one(adapted).persist(AS_BYTES)
+            return _add(blocks.mapPartitions(lambda splits: [run(splits)]))
+        self._adapted = one_by_one(blocks.mapPartitions(partial(_adapt, run))).persist(AS_BYTES)
         try:
             return _add(self._adapted.flatMap(lambda item: item[1]))
         finally:
@@ -73,11 +76,18 @@ class SparkGroups:
             self._adapted.unpersist()
 
 
-def _adapt(splits: Iterable[Players], request: Request) -> Iterator[_Adapted]:
+def _threads_per_task(context: SparkContext, tasks: int) -> int:
+    """Fewer tasks than cores take up the rest, as far as their own executors have them."""
+    given = context.getConf().get("spark.executor.cores")
+    cores = cpu_count() if is_local(context.master) else int(given or 1)
+    return max(1, min(context.defaultParallelism, cores) // tasks)
+
+
+def _adapt(run: Callable[[list[Players]], Sums], splits: Iterable[Players]) -> Iterator[_Adapted]:
     sums: list[Sums] = []
     for players, following in pairwise(chain(splits, [None])):
         assert players is not None
-        sums = [reduce(operator.add, [*sums, e_step([players], request)])]
+        sums = [reduce(operator.add, [*sums, run([players])])]
         yield players.sites, sums if following is None else []
 
 

@@ -58,6 +58,12 @@ def test_selection_and_estimates_agree_for_any_partitioning(spark, panel, monkey
     assert resumed.fitted.to_json() == remote.fitted.to_json()
 
 
+def test_one_split_on_several_threads_agrees_too(spark, panel):
+    options = {"predictors": ["x1", "x2"], "splits": 1}
+    remote, local = (cz.fit(rows, **options) for rows in (spark.createDataFrame(panel), panel))
+    pd.testing.assert_frame_equal(remote.summary(), local.summary(), rtol=1e-6, atol=1e-8)
+
+
 def test_a_fault_in_a_task_is_reported_plainly(spark, panel):
     twice = spark.createDataFrame(pd.concat([panel[:200], panel[:1]]))
     with pytest.raises(cz.CezijError, match=r"^The panel has two rows for one player and day"):

@@ -51,13 +51,10 @@ def fit_panel(panel: pd.DataFrame, recipe: Recipe, cores: int) -> Fitted:
     def rows_of(place: Integers) -> pd.DataFrame:
         return pd.DataFrame({name: panel[name].array.take(place) for name in needed}, copy=False)
 
-    pool = ThreadPoolExecutor(cores)
-    try:
-        with blas().limit(limits=1):
+    with blas().limit(limits=1):
+        with ThreadPoolExecutor(cores) as pool:
             packed = list(pool.map(lambda place: packing.pack(rows_of(place)), places))
-            return conquer(LocalGroups(packed, pool, cores), packing, recipe, None)
-    finally:
-        pool.shutdown(cancel_futures=True)
+        return conquer(LocalGroups(packed, cores), packing, recipe, None)
 
 
 def _usable(kind: object) -> bool:
