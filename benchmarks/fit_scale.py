@@ -3,7 +3,7 @@
 python -m benchmarks.fit_scale [CASE...]
 
 The default cases are `recipe`, `spark`, `pandas` and `one-core`, all with the paper's 20 splits.
-`onefold`, `tenfold` and `tenfold-pandas` take the default number, and the last needs 12 GB.
+`onefold`, `tenfold` and `tenfold-pandas` take the default number, and the last needs 13 GB.
 """
 
 import json

@@ -69,6 +69,7 @@ def through_python(config_path: Path) -> dict[str, float]:
 
 def main(sizes: list[int]) -> None:
     os.environ["PATH"] = f"{BIN}{os.pathsep}{os.environ['PATH']}"  # spark-submit looks for Python.
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     submit = [BIN / "spark-submit", "--driver-memory", "3g"]
     submit += ["--driver-java-options", java_options({})]
     submit += ["--jars", ",".join(map(str, delta_jars())), JOB]

@@ -6,8 +6,7 @@ from functools import partial, reduce
 from itertools import chain, pairwise
 from typing import TypeVar
 
-from joblib import cpu_count
-from pyspark import RDD, SparkContext
+from pyspark import RDD
 from pyspark.sql import DataFrame
 from pyspark.util import inheritable_thread_target
 
@@ -18,7 +17,7 @@ from cezij_core.estimation.profile import Profile
 from cezij_core.frames.batches import joined
 from cezij_core.frames.fit.splitting import Packing
 from cezij_core.model.players import Players, Singles
-from cezij_core.spark.jvm import is_local
+from cezij_core.spark.session import threads_per_task
 from cezij_core.spark.transfer import AS_BYTES, map_to_objects, one_by_one
 
 T = TypeVar("T")
@@ -37,7 +36,7 @@ class SparkGroups:
         self._splits.persist(AS_BYTES)
         # A pass costs a fixed amount per task, so it runs as few as keep the cores busy.
         self._blocks = self._splits.coalesce(self._context.defaultParallelism)
-        self._threads = _threads_per_task(self._context, packing.splits)
+        self._threads = threads_per_task(self._context, packing.splits)
         self._adapted: RDD[_Adapted] | None = None
         self.profiles = self._splits.map(Profile.of).collect()
 
@@ -74,13 +73,6 @@ class SparkGroups:
         self._splits.unpersist()
         if self._adapted is not None:
             self._adapted.unpersist()
-
-
-def _threads_per_task(context: SparkContext, tasks: int) -> int:
-    """Fewer tasks than cores take up the rest, as far as their own executors have them."""
-    given = context.getConf().get("spark.executor.cores")
-    cores = cpu_count() if is_local(context.master) else int(given or 1)
-    return max(1, min(context.defaultParallelism, cores) // tasks)
 
 
 def _adapt(run: Callable[[list[Players]], Sums], splits: Iterable[Players]) -> Iterator[_Adapted]:

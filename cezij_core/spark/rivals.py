@@ -9,14 +9,16 @@ from cezij_core.frames.batches import joined
 from cezij_core.frames.rivals import Outcome, Rivals
 from cezij_core.spark.keys import player_key
 from cezij_core.spark.players import plain_errors
+from cezij_core.spark.session import threads_per_task
 from cezij_core.spark.transfer import AS_BYTES, Pieces, map_to_objects
 
 
 def fit_rivals(training: DataFrame, rivals: Rivals) -> dict[str, Outcome]:
     """The sample is made into pandas frames once, and every task reads them all."""
+    cores = threads_per_task(training.sparkSession.sparkContext, len(rivals.names))
 
     def task(name: str, pieces: Pieces) -> Iterator[tuple[str, Outcome]]:
-        return ((name, rivals.fit(name, sample, cores=1)) for sample in joined(pieces))
+        return ((name, rivals.fit(name, sample, cores)) for sample in joined(pieces))
 
     sampled = training.where(player_key(rivals.key_seed) < rivals.key_limit)
     with plain_errors():
