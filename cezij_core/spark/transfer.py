@@ -29,9 +29,8 @@ def map_pieces(
     floating = [kind for kind in (DoubleType(), FloatType()) if kind in kinds]
     bundles = [[k for k, kind in enumerate(kinds) if kind == one] for one in floating]
     loose = [k for k, kind in enumerate(kinds) if kind not in floating]
-    returned = to_arrow_schema(
-        cast(StructType, DataType.fromDDL(schema)) if isinstance(schema, str) else schema
-    )
+    fields = cast(StructType, DataType.fromDDL(schema)) if isinstance(schema, str) else schema
+    returned = to_arrow_schema(fields, timezone="UTC")
 
     def unbundle(batch: pa.RecordBatch) -> pd.DataFrame:
         columns = {k: batch[f"column_{k}"].to_pandas() for k in loose}
