@@ -4,6 +4,7 @@ from pyspark.sql import Column, DataFrame, Window, types
 from pyspark.sql import functions as F
 
 from cezij_core.errors import CezijError
+from cezij_core.estimation.groups import one_blas_thread
 from cezij_core.frames.encoding import MISSING, MOST_LEVELS, OTHER
 from cezij_core.frames.fit.conquer import Checkpoints, conquer
 from cezij_core.frames.fit.recipe import Recipe
@@ -27,7 +28,7 @@ def fit_spark_panel(panel: DataFrame, recipe: Recipe, checkpoints: Checkpoints |
     encoding = recipe.encoding(columns, lambda: _count_levels(panel, texts))
     players = _describe_players(panel).persist()
     try:
-        with plain_errors():
+        with plain_errors(), one_blas_thread():
             packing = Packing.choose(recipe, encoding, _census(players), "dropout" in kinds)
             groups = SparkGroups(_deal(panel, players, packing), packing)
             try:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import cezij_core as cz
 from benchmarks.panels import draw, silent_churn
@@ -62,6 +63,20 @@ def test_one_split_on_several_threads_agrees_too(spark, panel):
     options = {"predictors": ["x1", "x2"], "splits": 1}
     remote, local = (cz.fit(rows, **options) for rows in (spark.createDataFrame(panel), panel))
     pd.testing.assert_frame_equal(remote.summary(), local.summary(), rtol=1e-6, atol=1e-8)
+
+
+def test_the_drivers_blas_leaves_the_cores_to_the_tasks(spark, panel, monkeypatch):
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    seen, run_pass = [], SparkGroups.run_pass
+    monkeypatch.setattr(
+        SparkGroups, "run_pass", lambda s, request: seen.append(threads()) or run_pass(s, request)
+    )
+    with threadpool_limits(2):
+        cz.fit(spark.createDataFrame(panel[:3000]), predictors=["x1"], composite=[])
+        assert threads() == {2}
+    assert set().union(*seen) == {1}
 
 
 def test_a_fault_in_a_task_is_reported_plainly(spark, panel):

@@ -1,14 +1,12 @@
 """Fits a pandas panel on this machine's cores."""
 
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
-from threadpoolctl import ThreadpoolController
 
-from cezij_core.estimation.groups import LocalGroups
+from cezij_core.estimation.groups import LocalGroups, one_blas_thread
 from cezij_core.frames.encoding import level_names, numbers
 from cezij_core.frames.fit.conquer import conquer
 from cezij_core.frames.fit.recipe import Recipe
@@ -17,8 +15,6 @@ from cezij_core.frames.fitted import Fitted
 from cezij_core.frames.keys import player_keys
 from cezij_core.frames.rows import OUTCOMES, player_codes, require_columns
 from cezij_core.model.rows import Flags, Integers
-
-blas = cache(ThreadpoolController)
 
 
 def fit_panel(panel: pd.DataFrame, recipe: Recipe, cores: int) -> Fitted:
@@ -51,7 +47,7 @@ def fit_panel(panel: pd.DataFrame, recipe: Recipe, cores: int) -> Fitted:
     def rows_of(place: Integers) -> pd.DataFrame:
         return pd.DataFrame({name: panel[name].array.take(place) for name in needed}, copy=False)
 
-    with blas().limit(limits=1):
+    with one_blas_thread():
         with ThreadPoolExecutor(cores) as pool:
             packed = list(pool.map(lambda place: packing.pack(rows_of(place)), places))
         return conquer(LocalGroups(packed, cores), packing, recipe, None)
