@@ -21,6 +21,7 @@ from cezij_core.spark.jvm import is_local, launch_jvm, logging_is_set_up
 
 _EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
 _SCHEDULER = "org.apache.spark.scheduler.TaskSchedulerImpl"
+_DAEMON = "cezij_core.spark.daemon"
 _LONGEST_SOCKET_FOLDER = 55  # A socket's whole path must stay near 100 bytes.
 
 _EVERYWHERE = {
@@ -91,6 +92,12 @@ def start_spark(settings: Mapping[str, str] | None = None, small: bool = False) 
         ) from None
 
 
+def wake_workers(spark: SparkSession) -> None:
+    """Have local Python workers import their libraries now, while the driver is still planning."""
+    if spark.conf.get("spark.python.daemon.module", None) == _DAEMON:
+        spark.sparkContext.parallelize([0], 1).count()
+
+
 def activate(spark: SparkSession) -> SparkSession:
     """Make a session that another thread started the active one of this thread too."""
     jvm: Any = spark._jvm
@@ -132,7 +139,7 @@ def _choose_python(conf: SparkConf, local: bool) -> None:
     elif local or not (conf.get("spark.master") or "").startswith(("yarn", "k8s")):
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     if local and os.environ["PYSPARK_PYTHON"] == sys.executable and os.path.isfile(__file__):
-        conf.setIfMissing("spark.python.daemon.module", "cezij_core.spark.daemon")
+        conf.setIfMissing("spark.python.daemon.module", _DAEMON)
 
 
 def _silence_jvm() -> None:

@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import Future
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from threading import Thread
@@ -32,7 +33,7 @@ class _Spark:
 
     def start(self, small: bool = False) -> "Future[SparkSession]":
         if self._session is None:
-            from cezij_core.spark.session import start_spark
+            from cezij_core.spark.session import start_spark, wake_workers
 
             session: Future[SparkSession] = Future()
             self._session = session
@@ -42,6 +43,8 @@ class _Spark:
                     session.set_result(start_spark(self._settings, small))
                 except Exception as error:
                     session.set_exception(error)
+                with suppress(Exception):  # The first real task meets the same fault, and tells.
+                    wake_workers(session.result())
 
             Thread(target=launch, daemon=True).start()
         return self._session
