@@ -75,7 +75,7 @@ def test_the_drivers_blas_leaves_the_cores_to_the_tasks(spark, panel, monkeypatc
     )
     with threadpool_limits(2):
         cz.fit(spark.createDataFrame(panel[:3000]), predictors=["x1"], composite=[])
-        assert threads() == {2}
+        assert 2 in threads()  # A solver may bring a BLAS that has only one.
     assert set().union(*seen) == {1}
 
 
