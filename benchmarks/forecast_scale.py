@@ -7,32 +7,19 @@ The one JVM is both driver and executor, and is given a heap of 1 GB.
 """
 
 import argparse
-import os
-import re
 import tempfile
 import time
-from collections.abc import Iterator
-from pathlib import Path
 
 import pyarrow as pa
 from pyarrow import parquet
 
+from benchmarks.processes import print_peaks
 from cezij_core.api.forecast import forecast
 from cezij_core.frames.panel import expand_days
 from cezij_core.simulation.game import ATTRIBUTES, Game
 from cezij_core.simulation.players import play
 from cezij_core.simulation.truth import true_model
 from cezij_core.spark.session import start_spark
-
-
-def peaks(parent: int) -> Iterator[tuple[str, float]]:
-    """Yield the name and peak gigabytes of every process that descends from `parent`."""
-    for children in Path(f"/proc/{parent}/task").glob("*/children"):
-        for child in children.read_text().split():
-            status = Path(f"/proc/{child}/status").read_text()
-            for kilobytes in re.findall(r"VmHWM:\s*(\d+)", status):
-                yield status.split()[1], int(kilobytes) / 2**20
-            yield from peaks(int(child))
 
 
 def main(players: int) -> None:
@@ -47,8 +34,7 @@ def main(players: int) -> None:
         result = forecast(true_model(), panel)
         forecast_players = result.players.count()
         print(f"{forecast_players:,} players, {rows:,} rows: {time.perf_counter() - began:.1f} s")
-        for name, gigabytes in peaks(os.getpid()):
-            print(f"peak of {name}: {gigabytes:.2f} GB")
+        print_peaks()
 
 
 if __name__ == "__main__":

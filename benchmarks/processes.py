@@ -32,6 +32,15 @@ def run(command: Sequence[str | Path], cores: int | None = None) -> Cost:
     return Cost(time.perf_counter() - began, peak / 2**20)
 
 
+def print_peaks() -> None:
+    """The peak resident size of each living process that this one started."""
+    _, *descendants = _family(os.getpid())
+    for pid in descendants:
+        status = Path(f"/proc/{pid}/status").read_text()
+        for kilobytes in re.findall(r"VmHWM:\s*(\d+)", status):
+            print(f"peak of {status.split()[1]}: {int(kilobytes) / 2**20:.2f} GB")
+
+
 def _family(pid: int) -> Iterator[int]:
     yield pid
     with suppress(OSError):

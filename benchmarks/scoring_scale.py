@@ -16,7 +16,7 @@ from itertools import product
 
 import numpy as np
 
-from benchmarks.forecast_scale import peaks
+from benchmarks.processes import print_peaks
 from cezij_core.api.predict import predict
 from cezij_core.frames.fitted import Fitted
 from cezij_core.simulation.game import TERMS, Game, true_parameters
@@ -52,8 +52,7 @@ def main(players: int, effects: int) -> None:
         seconds = time.perf_counter() - began
         scored = spark.read.parquet(f"file:{folder}/predictions").where("p_active >= 0").count()
         print(f"{players:,} players, {scored:,} rows, {effects} random effects: {seconds:.1f} s")
-        for name, gigabytes in peaks(os.getpid()):
-            print(f"peak of {name}: {gigabytes:.2f} GB")
+        print_peaks()
 
 
 if __name__ == "__main__":
