@@ -1,10 +1,12 @@
 import shlex
 import sys
+import threading
 from pathlib import Path
 
 import pytest
+from py4j.protocol import Py4JNetworkError
 
-from cezij_core.spark import jvm
+from cezij_core.spark import jvm, session
 from cezij_core.spark.class_archive import class_archive
 from cezij_core.spark.jars import delta_jars
 from cezij_core.spark.transfer import map_to_objects
@@ -40,6 +42,24 @@ def test_frames_and_rdds_share_their_workers(spark):
 
     in_frame = map_to_objects(spark.range(0, 1, 1, 1), parent).collect()
     assert spark.sparkContext.parallelize([0], 1).flatMap(parent).collect() == in_frame
+
+
+@pytest.mark.parametrize("error", [Py4JNetworkError, ConnectionRefusedError])
+def test_an_interruption_is_quiet_when_the_jvm_has_gone_first(spark, monkeypatch, error):
+    callers, escaped, called = [], [], threading.Event()
+
+    def gone():
+        callers.append(threading.current_thread())
+        called.set()
+        raise error
+
+    monkeypatch.setattr(spark.sparkContext, "cancelAllJobs", gone)
+    monkeypatch.setattr(threading, "excepthook", escaped.append)
+    monkeypatch.setattr(session.logging, "disable", lambda: None)
+    session.cancel_jobs()
+    assert called.wait(10)
+    callers[0].join()
+    assert escaped == []
 
 
 def test_an_archive_is_named_only_if_it_exists(tmp_path, monkeypatch):
