@@ -3,7 +3,6 @@
 import gc
 import os
 import re
-import signal
 import sys
 import traceback
 from pathlib import Path
@@ -14,6 +13,7 @@ import typer
 from cezij_core import progress
 from cezij_core.errors import CezijError
 from cezij_core.redaction import redact
+from cezij_core.stages import interruption
 
 app = typer.Typer(
     help="Who will play, pay and leave: joint models and A/B tests for freemium games.",
@@ -133,9 +133,7 @@ def compile_kernels() -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. A failure ends in its cause, free of secrets, and exit status 1."""
-    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(ending) is not signal.SIG_IGN:  # As a hang-up is, under nohup.
-            signal.signal(ending, _interrupt)
+    interruption.listen()
     gc.set_threshold(100_000)  # Imports make many objects, and almost no garbage.
     try:
         app(arguments, prog_name="cezij")
@@ -146,13 +144,6 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(1)
     finally:
         gc.freeze()  # Spares the exit a last collection over every imported library.
-
-
-def _interrupt(*_: object) -> None:
-    """Unwind, so that the lock is freed and MLflow is told, without waiting for Spark's jobs."""
-    if session := sys.modules.get("cezij_core.spark.session"):
-        session.cancel_jobs()
-    raise KeyboardInterrupt
 
 
 def _cause(error: Exception) -> str:

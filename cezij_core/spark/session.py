@@ -11,7 +11,7 @@ from contextlib import suppress
 from threading import Thread
 from typing import Any
 
-from py4j.protocol import Py4JError, Py4JJavaError
+from py4j.protocol import Py4JJavaError
 from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
@@ -108,13 +108,13 @@ def activate(spark: SparkSession) -> SparkSession:
 
 def cancel_jobs() -> None:
     """From a thread of its own, since the caller's connection may be in the middle of a call."""
-    if (context := SparkContext._active_spark_context) is not None and context._jsc is not None:
+    if (context := SparkContext._active_spark_context) is not None:
         logging.disable()  # py4j would log the interruption with a traceback.
         Thread(target=_cancel, args=[context], daemon=True).start()
 
 
 def _cancel(context: SparkContext) -> None:
-    with suppress(Py4JError, OSError):  # The JVM is gone already, and its jobs with it.
+    with suppress(Exception):  # Spark is not up yet, or is gone already, so it has no jobs.
         context.cancelAllJobs()
 
 

@@ -13,6 +13,7 @@ from cezij_core.config.root import Config, load_config
 from cezij_core.errors import CezijError
 from cezij_core.stages.context import Context
 from cezij_core.stages.folder import Folder, open_folder
+from cezij_core.stages.interruption import interruptible
 from cezij_core.stages.plan import STAGES, key_of, list_inputs, not_called_for, stages_for
 from cezij_core.stages.recorder import Recorder
 from cezij_core.stages.summary import closing_summary
@@ -55,6 +56,7 @@ class _Spark:
         return activate(self.start().result())
 
 
+@interruptible()
 def run_stages(config_path: str | Path, command: str = "run", fresh: bool = False) -> str:
     """Run one stage, or all with "run", and return the closing summary.
 
@@ -137,7 +139,7 @@ def _compute(
     progress.say(title)
     folder.begin(result, fresh)
     context = Context(config, folder, result, earlier)
-    with progress.collect_notes() as notes, progress.task(result.stage):
+    with interruptible(), progress.collect_notes() as notes, progress.task(result.stage):
         import_module(f"cezij_core.stages.{result.stage}").run(context)
     result.notes, result.seconds = notes, time.monotonic() - started
     folder.stage(result)

@@ -44,8 +44,8 @@ def test_frames_and_rdds_share_their_workers(spark):
     assert spark.sparkContext.parallelize([0], 1).flatMap(parent).collect() == in_frame
 
 
-@pytest.mark.parametrize("error", [Py4JNetworkError, ConnectionRefusedError])
-def test_an_interruption_is_quiet_when_the_jvm_has_gone_first(spark, monkeypatch, error):
+@pytest.mark.parametrize("error", [Py4JNetworkError, ConnectionRefusedError, AttributeError])
+def test_an_interruption_is_quiet_when_spark_is_gone_or_half_started(spark, monkeypatch, error):
     callers, escaped, called = [], [], threading.Event()
 
     def gone():

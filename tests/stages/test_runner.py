@@ -1,9 +1,11 @@
 import os
+from contextlib import suppress
 
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from cezij_core.errors import CezijError
+from cezij_core.stages import interruption
 from cezij_core.stages.folder import Folder
 from cezij_core.storage.files import LocalFiles
 
@@ -74,6 +76,40 @@ def test_a_failed_run_leaves_the_last_good_results_and_the_next_resumes(toy):
     assert toy.computed == ["forecast", "segment", "report"]
     assert toy.published() == dict.fromkeys(EVERY, "newer")
     assert sorted(DeltaTable(toy.out / "tables/panel").to_pandas()["newer"]) == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("afterwards", [fail, print])
+def test_an_interruption_that_a_library_hides_still_ends_the_run(toy, monkeypatch, afterwards):
+    def hide(_):
+        with suppress(KeyboardInterrupt):
+            interruption.interrupt()
+        afterwards()
+
+    monkeypatch.setattr(interruption, "_times", [])
+    monkeypatch.setattr("cezij_core.spark.session.cancel_jobs", lambda: None)
+    toy.extra = {"evaluate": hide}
+    with pytest.raises(KeyboardInterrupt):
+        toy.run()
+    assert set(toy.published()) == {"panel", "fit"}
+
+    interruption._times.clear()
+    toy.extra = {}
+    toy.run()
+    assert toy.computed == EVERY[2:]
+
+
+def test_a_signal_that_comes_twice_cancels_the_jobs_once(monkeypatch):
+    cancelled = []
+
+    def cancel_jobs():
+        interruption.interrupt()
+        cancelled.append(True)
+
+    monkeypatch.setattr(interruption, "_times", [])
+    monkeypatch.setattr("cezij_core.spark.session.cancel_jobs", cancel_jobs)
+    with pytest.raises(KeyboardInterrupt):
+        interruption.interrupt()
+    assert cancelled == [True]
 
 
 def test_a_publishing_that_was_cut_short_is_completed(toy, monkeypatch):
