@@ -41,6 +41,11 @@ def plain_names(texts: Iterable[str], taken: Iterable[str] = ()) -> dict[str, st
     return names
 
 
+def promotion_key(name: str) -> str:
+    """Spellings that share this name one promotion."""
+    return name.lower().rstrip(".")
+
+
 def promotion_columns(promotions: Sequence[Promotion]) -> dict[str, str]:
     """Map each promotion's name to its column."""
     names = plain_names(name for name, _, _ in promotions)

@@ -5,7 +5,13 @@ from datetime import date
 
 from cezij_core.api.forecast import answer
 from cezij_core.config.forecast import WhatIfConfig
-from cezij_core.frames.calendar import PROMOTION, Promotion, promotion_columns, unknown_promotion
+from cezij_core.frames.calendar import (
+    PROMOTION,
+    Promotion,
+    promotion_columns,
+    promotion_key,
+    unknown_promotion,
+)
 from cezij_core.frames.forecast.origins import Reading
 from cezij_core.frames.forecast.outlook import Calendar, Forecast, Question
 from cezij_core.frames.panel import Layout
@@ -55,10 +61,11 @@ def _runs(other: WhatIfConfig) -> list[Promotion]:
 def _calendar(runs: Iterable[Promotion], names: dict[str, str]) -> Calendar:
     """A promotion goes by its name in the logs, or by its column's."""
     names = {name: name for name in names.values()} | names
+    by_key = {promotion_key(text): name for text, name in names.items()}
     for text, _, _ in runs:
-        if text not in names:
+        if promotion_key(text) not in by_key:
             raise unknown_promotion(text, list(names))
-    return [(names[text], first, last) for text, first, last in runs]
+    return [(by_key[promotion_key(text)], first, last) for text, first, last in runs]
 
 
 def _sum_up(context: Context, result: Forecast) -> None:

@@ -70,3 +70,10 @@ def test_the_backtest_ends_on_a_complete_day_and_needs_four_weeks():
     assert backtest_cut(0, 50, [49, 50, 40]) == 34
     assert backtest_cut(0, 27, []) == 13
     assert backtest_cut(0, 27, [27]) is None
+
+
+def test_a_what_if_may_spell_a_promotion_as_any_row_of_the_logs_did():
+    names = {"Sale +": "sale", "Sale -": "sale_2"}
+    runs = [("SALE -.", 1, 2), ("sale +", 3, 4), ("sale_2", 5, 6)]
+    expected = [("sale_2", 1, 2), ("sale", 3, 4), ("sale_2", 5, 6)]
+    assert forecast_stage._calendar(runs, names) == expected

@@ -59,7 +59,11 @@ idle,2026-03-07 12:00,B,x
 later,2026-04-01 00:00,B,x
 Total,,,
 """
-PROMOTIONS = "name,start,end\nSale (50%),2026-03-03,2026-03-04\nSALE (50%),2026-04-01,2026-04-02\n"
+PROMOTIONS = """name,start,end
+Sale (50%),2026-03-03,2026-03-04
+SALE (50%),2026-04-01,2026-04-02
+sale (50%).,2026-04-08,2026-04-09
+"""
 
 
 def build(config):
@@ -194,7 +198,7 @@ def test_attributes_and_promotions_get_usable_names(messy):
     assert list(messy.players["conflicts"]["007"]) == ["test_arm"]
     assert messy.players["day_2"][["7", "veteran", "owl"]].tolist() == ["NA", None, None]
     assert days_of(messy, "007", "promotion_sale_50")[:4] == [0, 1, 1, 0]
-    assert len(messy.layout.promotions) == 2
+    assert [name for name, _, _ in messy.layout.promotions] == ["sale (50%)."] * 3
 
 
 def test_the_summary_by_day(messy):

@@ -13,7 +13,7 @@ from pyspark.sql import functions as F
 
 from cezij_core.config.logs import LogsConfig
 from cezij_core.errors import CezijError
-from cezij_core.frames.calendar import Promotion
+from cezij_core.frames.calendar import Promotion, promotion_key
 from cezij_core.spark.intake import cleaning
 from cezij_core.spark.intake.account import Account, count_rows, refuse_losses
 from cezij_core.spark.intake.coverage import Coverage, find_coverage
@@ -55,8 +55,8 @@ class Logs:
             return ()
         rows = self.rows.filter(F.isnull("reason") & (F.col("source") == cleaning.PROMOTIONS))
         listed = sorted(rows.select("player_id", "date", "last_date").collect())
-        spellings = {name.lower(): name for name, _, _ in listed}
-        return tuple(sorted({(spellings[name.lower()], *days) for name, *days in listed}))
+        spellings = {promotion_key(name): name for name, _, _ in listed}
+        return tuple(sorted({(spellings[promotion_key(name)], *days) for name, *days in listed}))
 
 
 @contextmanager
