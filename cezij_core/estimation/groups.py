@@ -4,13 +4,11 @@ import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import AbstractContextManager
-from functools import cache, partial, reduce
+from functools import partial, reduce
 from itertools import pairwise
 from typing import Protocol, TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from cezij_core.estimation.e_step import Request, Sums, e_step
 from cezij_core.estimation.em import RunPass
@@ -19,7 +17,6 @@ from cezij_core.model.players import Players
 
 T = TypeVar("T")
 _LEAST_ROWS_PER_THREAD = 4000
-_blas = cache(ThreadpoolController)
 
 
 class Groups(Protocol):
@@ -35,12 +32,6 @@ class Groups(Protocol):
 
     def run_pass(self, request: Request) -> Sums:
         """The E-step, summed over all players."""
-
-
-def one_blas_thread() -> AbstractContextManager[object]:
-    """A fit's matrices are small, and BLAS's idle threads would spin on the passes' cores."""
-    limit: AbstractContextManager[object] = _blas().limit(limits=1)
-    return limit
 
 
 def as_they_finish(

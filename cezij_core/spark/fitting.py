@@ -4,13 +4,13 @@ from pyspark.sql import Column, DataFrame, Window, types
 from pyspark.sql import functions as F
 
 from cezij_core.errors import CezijError
-from cezij_core.estimation.groups import one_blas_thread
 from cezij_core.frames.encoding import MISSING, MOST_LEVELS, OTHER
 from cezij_core.frames.fit.conquer import Checkpoints, conquer
 from cezij_core.frames.fit.recipe import Recipe
 from cezij_core.frames.fit.splitting import Census, Packing
 from cezij_core.frames.fitted import Fitted
 from cezij_core.frames.rows import NO_PLAYER_ID, OUTCOMES, require_columns
+from cezij_core.model.blas import one_blas_thread
 from cezij_core.spark.groups import SparkGroups
 from cezij_core.spark.keys import player_key
 from cezij_core.spark.players import only, plain_errors

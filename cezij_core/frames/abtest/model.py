@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
-from threadpoolctl import ThreadpoolController
 
 from cezij_core.abtest.cox import CoxFit, Tally, Unidentified, fit_cox, tally
 from cezij_core.abtest.diagnostics import period_ends
@@ -17,6 +16,7 @@ from cezij_core.errors import CezijError
 from cezij_core.frames.abtest.events import Sample
 from cezij_core.frames.abtest.features import Factor, Feature, Number
 from cezij_core.frames.abtest.players import combine
+from cezij_core.model.blas import one_blas_thread
 
 SUMMARY_COLUMNS = [
     "term",
@@ -58,7 +58,7 @@ class RateModel:
     """A fitted model. Levels without events have no column: their ratio is known to be 0."""
 
     # The products are tall and thin: threads gain little, and lose much on a busy machine.
-    @ThreadpoolController().wrap(limits=1, user_api="blas")
+    @one_blas_thread()
     def __init__(
         self, sample: Sample, features: Sequence[Feature], strata: Sequence[Factor], ties: str
     ) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from cezij_core.estimation.groups import LocalGroups, one_blas_thread
+from cezij_core.estimation.groups import LocalGroups
 from cezij_core.frames.encoding import level_names, numbers
 from cezij_core.frames.fit.conquer import conquer
 from cezij_core.frames.fit.recipe import Recipe
@@ -14,6 +14,7 @@ from cezij_core.frames.fit.splitting import Census, Packing
 from cezij_core.frames.fitted import Fitted
 from cezij_core.frames.keys import player_keys
 from cezij_core.frames.rows import OUTCOMES, player_codes, require_columns
+from cezij_core.model.blas import one_blas_thread
 from cezij_core.model.rows import Flags, Integers
 
 
