@@ -8,7 +8,6 @@ are built before its clock starts. Memory is the rise of the resident set during
 """
 
 import multiprocessing
-import re
 import sys
 import time
 from collections.abc import Callable
@@ -17,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks.processes import megabytes
 from benchmarks.recurrent_events import draw_three_factors
 
 FACTORS = ["variant", "platform", "country"]
@@ -50,10 +50,6 @@ def prepare_survival(events: pd.DataFrame, players: pd.DataFrame) -> Fit:
     return fit
 
 
-def _megabytes(field: str) -> float:
-    return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
-
-
 def prepare_cezij_on_text(events: pd.DataFrame, players: pd.DataFrame) -> Fit:
     """The slowest input: ids that are Python strings, and events in no order."""
     frames = (events.sample(frac=1, random_state=0), players)
@@ -64,10 +60,10 @@ def measure(name: str, count: int) -> tuple[float, float, np.ndarray]:
     events, players = draw_three_factors(np.random.default_rng(0), count)
     fit = CONTENDERS[name](events, players)
     Path("/proc/self/clear_refs").write_text("5")  # restarts Linux's record of the peak
-    memory, wall, cpu = _megabytes("VmRSS"), time.perf_counter(), time.process_time()
+    memory, wall, cpu = megabytes("VmRSS"), time.perf_counter(), time.process_time()
     values = fit()
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    peak = _megabytes("VmHWM")
+    peak = megabytes("VmHWM")
     print(
         f"{name:16}{len(events):,} sessions: {wall:.3f} s, {cpu:.3f} s of CPU, "
         f"{peak - memory:,.0f} MB more, {peak:,.0f} MB in all",

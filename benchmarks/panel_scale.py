@@ -8,7 +8,6 @@ of their own, so the JVM that is measured is the driver alone. `local[2]` shows 
 
 import multiprocessing
 import os
-import re
 import resource
 import sys
 import tempfile
@@ -20,6 +19,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
+from benchmarks.processes import megabytes
 from cezij_core.config.root import Config
 from cezij_core.stages import panel
 from cezij_core.stages.context import open_context
@@ -69,12 +69,12 @@ def measure(folder: Path, master: str) -> tuple[float, str]:
             panel.run(context)
             seconds = time.perf_counter() - began
             facts = panel.load_facts(context)
-            java = int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{jvm}/status").read_text())[0])
+            java = megabytes("VmHWM", jvm)
             context.spark.stop()
     python = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return seconds, (
         f"{facts['active_days']:,} active days, {facts['first_date']} to {facts['last_date']}; "
-        f"driver's peak: Python {python / 1024:,.0f} MB, JVM {java / 1024:,.0f} MB"
+        f"driver's peak: Python {python / 1024:,.0f} MB, JVM {java:,.0f} MB"
     )
 
 

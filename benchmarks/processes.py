@@ -36,9 +36,14 @@ def print_peaks() -> None:
     """The peak resident size of each living process that this one started."""
     _, *descendants = _family(os.getpid())
     for pid in descendants:
-        status = Path(f"/proc/{pid}/status").read_text()
-        for kilobytes in re.findall(r"VmHWM:\s*(\d+)", status):
-            print(f"peak of {status.split()[1]}: {int(kilobytes) / 2**20:.2f} GB")
+        if peak := megabytes("VmHWM", pid):
+            print(f"peak of {Path(f'/proc/{pid}/comm').read_text().strip()}: {peak / 1024:.2f} GB")
+
+
+def megabytes(field: str, pid: int | str = "self") -> float:
+    """A size from a process's status. One that has ended shows none, which counts as 0."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return sum(map(int, re.findall(rf"{field}:\s*(\d+)", status))) / 1024
 
 
 def _family(pid: int) -> Iterator[int]:
